@@ -1,0 +1,55 @@
+package backend
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/colab-exec/colab-exec/internal/fault"
+)
+
+// Hardware is what a runtime runs on.
+type Hardware struct {
+	Accelerator string `json:"accelerator"` // one of [Accelerators], or in a listing any model
+	HighMemory  bool   `json:"high_memory,omitempty"`
+}
+
+// CPU is the accelerator of a runtime that has none.
+const CPU = "CPU"
+
+// Accelerators are those that can be asked for.
+var Accelerators = []string{"T4", "L4", "A100", "H100", "G4", "V5E1", "V6E1", CPU}
+
+// TPU reports whether the accelerator is one.
+func (h Hardware) TPU() bool { return h.Accelerator == "V5E1" || h.Accelerator == "V6E1" }
+
+// OneShape reports whether the accelerator always comes with high memory.
+func (h Hardware) OneShape() bool { return h.Accelerator == "L4" || h.TPU() }
+
+// Satisfies reports whether h will do for somebody who wants w.
+func (h Hardware) Satisfies(w Hardware) bool {
+	return h.Accelerator == w.Accelerator && (h.HighMemory || h.OneShape() || !w.HighMemory)
+}
+
+func (h Hardware) String() string {
+	if h.HighMemory && !h.OneShape() {
+		return h.Accelerator + " (high memory)"
+	}
+	return h.Accelerator
+}
+
+// ParseAccelerators reads a list such as "a100, L4" into its distinct names, in order.
+func ParseAccelerators(list string) ([]string, error) {
+	var names []string
+	for _, word := range strings.FieldsFunc(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+		name := strings.ToUpper(strings.ReplaceAll(word, "-", ""))
+		if !slices.Contains(Accelerators, name) {
+			return nil, fault.New(fault.BadArgument, "unknown accelerator %q", word).
+				WithHint("Use one of %s, or a list such as A100,L4,T4.", strings.Join(Accelerators, ", "))
+		}
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names, nil
+}

@@ -1,0 +1,130 @@
+package jupyter
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/colab-exec/colab-exec/internal/fault"
+	"github.com/colab-exec/colab-exec/internal/web"
+)
+
+const maxMessage = 64 << 20
+
+// A Socket carries messages to and from one kernel. Any goroutine may send; one receives.
+type Socket struct {
+	conn    *websocket.Conn
+	session string
+	heard   atomic.Int64 // wall-clock nanoseconds
+}
+
+// A Message is what a kernel sent.
+type Message struct {
+	Header struct {
+		Type string `json:"msg_type"`
+	} `json:"header"`
+	Parent struct {
+		ID string `json:"msg_id"`
+	} `json:"parent_header"`
+	Content json.RawMessage `json:"content"`
+}
+
+// Connect opens a kernel's socket. If the kernel has gone, the error has the code not_found.
+func (c *Client) Connect(ctx context.Context, kernelID string) (*Socket, error) {
+	s := &Socket{session: rand.Text()}
+	ctx = web.WithPatience(ctx, 30*time.Second) // the handshake waits for a new kernel to start
+	err := c.attempt(ctx, func(at *Address) (int, error) {
+		address := at.URL + "/api/kernels/" + url.PathEscape(kernelID) + "/channels?session_id=" + s.session
+		conn, resp, err := websocket.Dial(ctx, address, &websocket.DialOptions{HTTPClient: c.web.HTTP, HTTPHeader: at.Header})
+		if err == nil {
+			s.conn = conn
+			return http.StatusSwitchingProtocols, nil
+		}
+		if resp != nil && resp.Body != nil {
+			return resp.StatusCode, refusal(resp, "open the kernel's socket")
+		}
+		if quoting, ok := errors.AsType[*url.Error](err); ok {
+			return 0, quoting.Err
+		}
+		return 0, broken(err)
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.conn.SetReadLimit(maxMessage)
+	s.heard.Store(time.Now().UnixNano())
+	return s, nil
+}
+
+// Execute sends an execute_request with the given id, kept out of the kernel's history.
+// Unlike code, metadata is never shown to the kernel's other clients.
+func (s *Socket) Execute(id, code string, metadata map[string]any) error {
+	if metadata == nil {
+		metadata = map[string]any{}
+	}
+	data, err := json.Marshal(map[string]any{
+		"channel": "shell",
+		"header": map[string]string{
+			"msg_id": id, "msg_type": "execute_request", "session": s.session, "username": web.Agent,
+			"version": "5.3", "date": time.Now().UTC().Format("2006-01-02T15:04:05.000000Z"),
+		},
+		"parent_header": struct{}{},
+		"metadata":      metadata,
+		"content": map[string]any{
+			"code": code, "silent": true, "store_history": false,
+			"user_expressions": struct{}{}, "allow_stdin": false, "stop_on_error": false,
+		},
+	})
+	if err != nil {
+		return err
+	}
+	// A cancelled write would close the socket for everybody, so only Close ends one.
+	if err := s.conn.Write(context.Background(), websocket.MessageText, data); err != nil {
+		return broken(err)
+	}
+	return nil
+}
+
+// Receive returns the next message, skipping binary ones, which only widgets send.
+func (s *Socket) Receive() (Message, error) {
+	for {
+		kind, r, err := s.conn.Reader(context.Background())
+		if err != nil {
+			return Message{}, broken(err)
+		}
+		data, err := io.ReadAll(io.TeeReader(r, listener{s}))
+		if err != nil {
+			return Message{}, broken(err)
+		}
+		var m Message
+		if kind == websocket.MessageText && json.Unmarshal(data, &m) == nil {
+			return m, nil
+		}
+	}
+}
+
+// Quiet returns how long it is since any byte arrived, a laptop's sleep included.
+func (s *Socket) Quiet() time.Duration { return time.Since(time.Unix(0, s.heard.Load())) }
+
+// Close drops the socket without waiting for the peer, which may be silent.
+func (s *Socket) Close() { _ = s.conn.CloseNow() }
+
+// A listener notes when bytes arrive, so that a long message on a slow link is no silence.
+type listener struct{ *Socket }
+
+func (l listener) Write(p []byte) (int, error) {
+	l.heard.Store(time.Now().UnixNano())
+	return len(p), nil
+}
+
+func broken(err error) error {
+	return fault.New(fault.Offline, "the link to the runtime broke: %w", err)
+}
