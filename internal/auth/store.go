@@ -1,0 +1,89 @@
+// Package auth signs the user in to Google, and keeps access tokens fresh for any number of
+// processes at once. It holds no OAuth client of its own, and only [Store.Login] opens a browser.
+package auth
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/colab-exec/colab-exec/internal/web"
+)
+
+// A Store is the sign-ins of one user: ours in a config folder, and gcloud's.
+// It is safe for concurrent use.
+type Store struct {
+	dir    string
+	web    *web.Client
+	colab  *signIn
+	drive  *signIn
+	gcloud []*signIn // in the order in which they are tried
+}
+
+// NewStore returns the store in configDir. It touches neither the disk nor the network.
+func NewStore(configDir string, w *web.Client) *Store {
+	s := &Store{
+		dir:   configDir,
+		web:   w,
+		colab: &signIn{web: w, path: filepath.Join(configDir, "token.json"), hint: colabAgainHint},
+		drive: &signIn{web: w, path: filepath.Join(configDir, "drive_token.json"), hint: driveHint},
+	}
+	for _, path := range gcloudFiles() {
+		s.gcloud = append(s.gcloud, &signIn{web: w, path: path, gcloud: true, hint: colabHint})
+	}
+	return s
+}
+
+// Colab returns the source of tokens for Colab: token.json, else gcloud's sign-in.
+func (s *Store) Colab() *Source {
+	return &Source{service: "Colab", scope: scopeColab, hint: colabHint, signIns: append([]*signIn{s.colab}, s.gcloud...)}
+}
+
+// Drive returns the source of tokens for Drive: drive_token.json, else Colab's sign-in.
+func (s *Store) Drive() *Source {
+	return &Source{service: "Drive", scope: scopeDrive, hint: driveHint, signIns: append([]*signIn{s.drive, s.colab}, s.gcloud...)}
+}
+
+// Files returns the token and client files that exist in the config folder.
+func (s *Store) Files() []string {
+	var found []string
+	for _, path := range []string{s.colab.path, s.drive.path, s.driveClientFile()} {
+		if exists(path) {
+			found = append(found, path)
+		}
+	}
+	return found
+}
+
+func (s *Store) driveClientFile() string { return filepath.Join(s.dir, "drive_client.json") }
+
+// gcloudFiles returns where an application-default file may be. The usual place counts even when
+// the variable names another, since that is often a service account's key, of no use to Colab.
+func gcloudFiles() []string {
+	var paths []string
+	if named := os.Getenv("GOOGLE_APPLICATION_CREDENTIALS"); named != "" {
+		paths = append(paths, named)
+	}
+	if dir := gcloudFolder(); dir != "" {
+		paths = append(paths, filepath.Join(dir, "application_default_credentials.json"))
+	}
+	return paths
+}
+
+func gcloudFolder() string {
+	if dir := os.Getenv("CLOUDSDK_CONFIG"); dir != "" {
+		return dir
+	}
+	if dir := os.Getenv("APPDATA"); dir != "" && runtime.GOOS == "windows" {
+		return filepath.Join(dir, "gcloud")
+	}
+	if home, err := os.UserHomeDir(); err == nil {
+		return filepath.Join(home, ".config", "gcloud")
+	}
+	return ""
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
