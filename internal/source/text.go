@@ -6,9 +6,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -124,54 +121,4 @@ func tidy(text string) (string, error) {
 func badText(before string, problem error) error {
 	line := 1 + strings.Count(newlines.Replace(before), "\n")
 	return fault.New(fault.BadFile, "line %d: %w", line, problem).WithHint("Save the file as UTF-8.")
-}
-
-// open opens a user's file, with errors that say what is wrong with its name.
-func open(path string) (*os.File, error) {
-	switch info, err := os.Stat(path); {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, fault.New(fault.NotFound, "%s does not exist", path)
-	case err != nil:
-		return nil, fault.New(fault.BadFile, "%w", err)
-	case info.IsDir():
-		return nil, fault.New(fault.BadArgument, "%s is a folder, not a file", path).WithHint("Name a file in it.")
-	}
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, fault.New(fault.BadFile, "%w", err)
-	}
-	return f, nil
-}
-
-// readText reads and decodes a file of at most [MaxCode] bytes.
-func readText(path string, decode func([]byte) (string, error)) (string, error) {
-	f, err := open(path)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = f.Close() }()
-	const widest = 4*MaxCode + 4 // as UTF-32, with its mark
-	data, err := io.ReadAll(io.LimitReader(f, widest+1))
-	if err != nil {
-		return "", fault.New(fault.BadFile, "%w", err)
-	}
-	if len(data) > widest {
-		return "", tooLarge(path)
-	}
-	text, err := decode(data)
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", path, err)
-	}
-	if len(text) > MaxCode {
-		return "", tooLarge(path)
-	}
-	return text, nil
-}
-
-// MaxCode is the most code that a run takes, in bytes of UTF-8. A notebook's outputs do not count.
-const MaxCode = 2 << 20
-
-func tooLarge(what string) error {
-	return fault.New(fault.TooLarge, "%s is over the limit of %d MiB", what, MaxCode>>20).
-		WithHint("Keep data out of the code: put it in a file, and upload that or send it with project_dir.")
 }
