@@ -11,16 +11,11 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 	"time"
 )
 
-const (
-	// oldest is the first Python that will do.
-	oldest = "3.9"
-	// maxComplaint bounds how much of a failed program's output an error quotes.
-	maxComplaint = 600
-)
+// oldest is the first Python that will do.
+const oldest = "3.9"
 
 // errMissing means that an installer is not on this machine.
 var errMissing = errors.New("not installed")
@@ -98,7 +93,7 @@ func (a attempt) pip(ctx context.Context) (string, error) {
 		return cmd.Run() == nil
 	})
 	if i < 0 {
-		return "", fmt.Errorf("Python %s or later is %w", oldest, errMissing) //nolint:staticcheck // a proper noun
+		return "", fmt.Errorf("Python %s or later is %w", oldest, errMissing)
 	}
 	base, err := a.begin(names[i])
 	if err != nil {
@@ -141,25 +136,15 @@ func requirement(name, version string) string {
 	return name + "==" + version
 }
 
-// run shows a program's output as progress. If it fails, the error is the end of that output.
+// run samples a program's output as progress. If it fails, the error is the end of that output.
 func (a attempt) run(ctx context.Context, env []string, program string, args ...string) error {
-	var output strings.Builder
+	output := &transcript{progress: a.progress}
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.Env = a.dir, slices.Concat(os.Environ(), env, []string{"NO_COLOR=1"})
-	cmd.Stdout = io.MultiWriter(&output, a.progress)
-	cmd.Stderr = cmd.Stdout
+	cmd.Stdout, cmd.Stderr = output, output
 	cmd.WaitDelay = time.Second // a killed installer's children may hold its output open
 	if err := cmd.Run(); err != nil {
-		return complaint(output.String(), err)
+		return complaint(string(output.text), err)
 	}
 	return nil
-}
-
-// complaint describes a failed program, on one line, by the end of its output if it had any.
-func complaint(output string, err error) error {
-	text := strings.Join(strings.Fields(output), " ")
-	if len(text) > maxComplaint {
-		text = "…" + strings.ToValidUTF8(text[len(text)-maxComplaint:], "")
-	}
-	return errors.New(cmp.Or(text, err.Error()))
 }

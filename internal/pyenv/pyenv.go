@@ -40,8 +40,8 @@ type Spec struct {
 }
 
 // Ensure returns the interpreter of the spec's environment in the user's cache folder. If there is
-// none, it makes one with the first of uv, micromamba and pip that works, and shows their output
-// on progress, which may be nil. It is safe in several processes at once, and after a crash.
+// none, it makes one with the first of uv, micromamba and pip that works, and reports on
+// progress, which may be nil. It is safe in several processes at once, and after a crash.
 func Ensure(ctx context.Context, spec Spec, progress io.Writer) (python string, err error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
@@ -111,7 +111,7 @@ func build(ctx context.Context, spec Spec, dir string, progress io.Writer) (stri
 			return "", ctx.Err()
 		}
 		if !errors.Is(err, errMissing) {
-			fmt.Fprintf(progress, "Could not set up Python with %s.\n", with.name)
+			fmt.Fprintf(progress, "Could not set up Python with %s: %v\n", with.name, err)
 		}
 		failures = append(failures, fmt.Sprintf("%s: %v", with.name, err))
 	}
