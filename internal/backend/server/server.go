@@ -1,0 +1,117 @@
+// Package server is the jupyter backend: a Jupyter server that the user runs. A folder under its
+// root stands for a runtime. Nothing else on the server is touched, and it is never stopped.
+package server
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"sync/atomic"
+
+	"github.com/colab-exec/colab-exec/internal/backend"
+	"github.com/colab-exec/colab-exec/internal/fault"
+	"github.com/colab-exec/colab-exec/internal/jupyter"
+	"github.com/colab-exec/colab-exec/internal/retry"
+	"github.com/colab-exec/colab-exec/internal/web"
+)
+
+const prefix = backend.Prefix("colab-exec-")
+
+// A Backend implements [backend.Backend]. It ignores the hardware asked for, and reports a CPU.
+type Backend struct {
+	web        *web.Client
+	url, token string
+	found      atomic.Pointer[site]
+}
+
+// New returns a backend for the server at url, which may be any address copied from Jupyter's log
+// or from a browser. If token is empty, the url's own is used. Both are checked at the first use.
+func New(w *web.Client, url, token string) *Backend {
+	return &Backend{web: w, url: url, token: token}
+}
+
+// Allocate returns the key's runtime, and makes its folder if there is none.
+func (b *Backend) Allocate(ctx context.Context, key string, _ backend.Hardware) (backend.Runtime, error) {
+	s, _, err := b.survey(ctx)
+	if err != nil {
+		return backend.Runtime{}, err
+	}
+	endpoint := prefix.Endpoint(key)
+	for _, folder := range []string{endpoint, path.Join(endpoint, "content")} {
+		err := retry.Brief.Do(ctx, func() error { return s.MakeFolder(ctx, folder) })
+		if folder == endpoint && fault.Is(err, fault.Forbidden, fault.DiskFull) {
+			return backend.Runtime{}, fault.From(err).WithHint("Start Jupyter in a folder that it can write to.")
+		} else if err != nil {
+			return backend.Runtime{}, fmt.Errorf("%w; %w", err, backend.ErrUnsettled)
+		}
+	}
+	return s.describe(endpoint), nil
+}
+
+// Find returns the key's runtime, and completes its folder if a crash left that half made.
+func (b *Backend) Find(ctx context.Context, key string, _ backend.Hardware) (backend.Runtime, error) {
+	s, endpoints, err := b.survey(ctx)
+	if err != nil {
+		return backend.Runtime{}, err
+	}
+	endpoint := prefix.Endpoint(key)
+	if !slices.Contains(endpoints, endpoint) {
+		return backend.Runtime{}, fault.New(fault.NoRuntime, "the Jupyter server has no folder %s", endpoint)
+	}
+	if err := retry.Brief.Do(ctx, func() error { return s.MakeFolder(ctx, path.Join(endpoint, "content")) }); err != nil {
+		return backend.Runtime{}, err
+	}
+	return s.describe(endpoint), nil
+}
+
+// List returns a runtime for each of our folders on the server.
+func (b *Backend) List(ctx context.Context) ([]backend.Runtime, error) {
+	s, endpoints, err := b.survey(ctx)
+	var all []backend.Runtime
+	for _, endpoint := range endpoints {
+		all = append(all, s.describe(endpoint))
+	}
+	return all, err
+}
+
+// KeepAlive does nothing, since nobody reclaims a folder.
+func (b *Backend) KeepAlive(context.Context, string) error { return nil }
+
+// survey returns the server and the endpoints of its runtimes.
+func (b *Backend) survey(ctx context.Context) (s *site, endpoints []string, err error) {
+	err = retry.Brief.Do(ctx, func() (err error) {
+		if s, err = b.locate(ctx); err == nil {
+			endpoints, err = s.endpoints(ctx)
+		}
+		return err
+	})
+	switch {
+	case fault.Is(err, fault.Forbidden):
+		err = fault.New(fault.Forbidden, "the Jupyter server refused the token").
+			WithHint("Set COLAB_EXEC_JUPYTER_TOKEN to the token that `jupyter server list` shows.")
+	case fault.Is(err, fault.Offline):
+		err = fault.From(err).WithHint("Check that the Jupyter server is running at COLAB_EXEC_JUPYTER_URL.")
+	}
+	return s, endpoints, err
+}
+
+// A site is a server whose base URL is known.
+type site struct {
+	*jupyter.Client
+	address jupyter.Address
+}
+
+func (s *site) endpoints(ctx context.Context) ([]string, error) {
+	names, err := s.List(ctx, "")
+	return slices.DeleteFunc(names, func(name string) bool { return !prefix.Owns(name) }), err
+}
+
+func (s *site) describe(endpoint string) backend.Runtime {
+	return backend.Runtime{
+		Endpoint: endpoint,
+		Hardware: backend.Hardware{Accelerator: backend.CPU},
+		Address:  s.address,
+		Layout:   backend.Layout{Base: endpoint, Kind: backend.Jupyter},
+	}
+}
