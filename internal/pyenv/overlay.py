@@ -6,7 +6,8 @@ venv's own --system-site-packages would skip them if this interpreter is itself 
 import sys
 
 # With -c the path starts at the working folder, whose files must not shadow the imports below.
-sys.path = [entry for entry in sys.path if entry]
+if "" in sys.path:
+    sys.path.remove("")
 
 import glob
 import importlib.util
