@@ -1,0 +1,86 @@
+package colabtest
+
+import (
+	"maps"
+	"net/http"
+	"time"
+)
+
+// Options say how Google behaves. With the zero value it is fast, and grants everything.
+type Options struct {
+	// The link. A connection keeps the values that it was opened with.
+	RTT  time.Duration // a new connection costs two more round trips, as TCP and TLS do
+	Mbps float64       // for each connection and direction; zero means no limit
+
+	// OAuth.
+	AccessTokenLife     time.Duration // zero means an hour
+	RotateRefreshTokens bool          // each refresh returns a new refresh token, and ends the old one
+	Untick              []string      // scopes that the user takes off the consent page
+	DenyConsent         bool          // the user cancels on the consent page
+
+	// The control plane.
+	Refuse           map[string]Refusal // by accelerator, "CPU" included, or "*" for any other
+	MaxRuntimes      int                // zero means no limit
+	Recaptcha        bool               // an assignment's GET says p: true
+	Balance          float64            // compute units
+	NoBalance        bool               // ccu-info leaves the balance out
+	ListLag          int                // how many listings miss a new runtime
+	IdleLimit        time.Duration      // a new runtime ends after so long without a keep-alive; zero means an hour
+	KeepAliveAnswers bool               // otherwise a keep-alive is recorded, and then hangs
+	NeedConsent      bool               // credentials reach a runtime only after a GET of its consent link
+
+	// Runtimes and their proxies.
+	NoJupyter          bool          // runtimes never finish booting, and no Python is needed
+	BootFirst          bool          // an allocation answers once Jupyter is up, so there are no 502s
+	Env                []string      // further NAME=value pairs for a new machine
+	NoSelfUnassign     bool          // TBE_RUNTIME_ADDR answers 404
+	ProxyTokenLife     time.Duration // zero means an hour
+	ExpiredProxyStatus int           // the answer to an expired proxy token; zero means 404
+	NoFiles            bool          // /files answers 404
+	NoRanges           bool          // /files and Drive ignore Range, and send the whole file
+	BodyLimit          int64         // of a request to /api/contents; zero means 32 MiB
+
+	// Drive.
+	DrivePageSize     int   // no page is longer, whatever was asked for; zero means 1000
+	UploadsNeedBearer bool  // an upload session answers 401 without an access token
+	ChunkLimit        int64 // only so many bytes of each chunk are stored; a multiple of 256 KiB, or zero for all
+	NoSHA256          bool  // files have only an MD5 checksum
+}
+
+// A Refusal is how an allocation is turned down.
+type Refusal struct {
+	Status  int
+	Outcome int // if zero, the body is HTML
+}
+
+// The refusals that Colab is known to give.
+var (
+	NoCapacity  = Refusal{Status: http.StatusServiceUnavailable}
+	NotEntitled = Refusal{Status: http.StatusBadRequest}
+	TooMany     = Refusal{Status: http.StatusPreconditionFailed}
+	Denied      = Refusal{Status: http.StatusOK, Outcome: 1}
+	QuotaSpent  = Refusal{Status: http.StatusOK, Outcome: 2}
+	Blocked     = Refusal{Status: http.StatusOK, Outcome: 5}
+)
+
+// Set changes the options from now on. change must not call g.
+func (g *Google) Set(change func(*Options)) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.opts.Refuse = maps.Clone(g.opts.Refuse) // requests under way still read the old one
+	change(&g.opts)
+}
+
+func (g *Google) options() Options {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.opts
+}
+
+func (o Options) refusal(accelerator string) (Refusal, bool) {
+	refusal, ok := o.Refuse[accelerator]
+	if !ok {
+		refusal, ok = o.Refuse["*"]
+	}
+	return refusal, ok
+}
