@@ -1,0 +1,187 @@
+package colab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/colab-exec/colab-exec/internal/backend"
+	"github.com/colab-exec/colab-exec/internal/fault"
+	"github.com/colab-exec/colab-exec/internal/retry"
+	"github.com/colab-exec/colab-exec/internal/web"
+)
+
+// An allocation is a GET and a POST of one address, which names the runtime by a hash of our
+// choosing, nbh. The GET gives the runtime that has this hash, or else a token for the POST that
+// makes it. A POST can be carried out and yet fail or never answer, so the GET has the last word.
+const (
+	assignPatience = 2 * time.Minute // as long as Google's CLI gives the POST
+	askEvery       = 2 * time.Second // while the POST is pending
+	maxPosts       = 3
+	repostPause    = 500 * time.Millisecond // times the POSTs so far
+)
+
+var uuid = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
+
+type allocation struct {
+	*Backend
+	call
+	hardware  backend.Hardware
+	recaptcha bool // Colab asked for one
+	unsettled bool // a POST may have been carried out, or may yet be
+}
+
+// An offer is the answer to the GET: an assignment, or else a token.
+type offer struct {
+	assignment
+	Token     string
+	Recaptcha loose `json:"p"`
+}
+
+func (b *Backend) allocation(key string, hw backend.Hardware) (*allocation, error) {
+	if !uuid.MatchString(key) {
+		return nil, fmt.Errorf("the runtime's key %q is not a UUID", key)
+	}
+	query := url.Values{"nbh": {strings.ReplaceAll(key, "-", "_") + "........"}}
+	if hw.Accelerator != backend.CPU {
+		query.Set("accelerator", hw.Accelerator)
+		query.Set("variant", "GPU")
+	}
+	if hw.TPU() {
+		query.Set("variant", "TPU")
+	}
+	if hw.HighMemory && !hw.OneShape() {
+		query.Set("shape", "hm")
+	}
+	return &allocation{Backend: b, hardware: hw, call: call{what: "allocate " + hw.String(), path: "assign", query: query}}, nil
+}
+
+// Find implements [backend.Backend].
+func (b *Backend) Find(ctx context.Context, key string, hw backend.Hardware) (backend.Runtime, error) {
+	a, err := b.allocation(key, hw)
+	if err != nil {
+		return backend.Runtime{}, err
+	}
+	o, err := a.ask(ctx)
+	if err != nil {
+		return backend.Runtime{}, err
+	}
+	if o.Endpoint == "" {
+		return backend.Runtime{}, fault.New(fault.NoRuntime, "Colab has no runtime with the key %s", key)
+	}
+	return o.runtime(), nil
+}
+
+// Allocate implements [backend.Backend].
+func (b *Backend) Allocate(ctx context.Context, key string, hw backend.Hardware) (backend.Runtime, error) {
+	a, err := b.allocation(key, hw)
+	if err != nil {
+		return backend.Runtime{}, err
+	}
+	got, err := a.obtain(ctx)
+	if err == nil {
+		b.young.Store(got.Endpoint, time.Now())
+		if err = b.checkProxy(got); err == nil {
+			return got.runtime(), nil
+		}
+		a.unsettled = b.Release(ctx, got.Endpoint) != nil // it bills, though we cannot use it
+	}
+	if a.recaptcha {
+		cause := fault.From(err)
+		err = cause.WithHint("%s Colab also asked for a reCAPTCHA: open %s in a browser once, and connect to a runtime there.", cause.Hint, site)
+	}
+	if a.unsettled {
+		err = fmt.Errorf("%w; %w", err, backend.ErrUnsettled)
+	}
+	return backend.Runtime{}, err
+}
+
+func (b *Backend) checkProxy(a assignment) error {
+	u, err := url.Parse(a.Proxy.URL)
+	if err != nil || u.Host == "" || a.Proxy.Token == "" {
+		return fault.New(fault.Unexpected, "Colab gave no address or no token for the runtime %s", a.Endpoint)
+	}
+	return b.web.Check(u)
+}
+
+func (a *allocation) obtain(ctx context.Context) (assignment, error) {
+	for posts := 1; ; posts++ {
+		o, err := a.ask(ctx)
+		if err != nil || o.Endpoint != "" {
+			return o.assignment, err
+		}
+		a.recaptcha = o.Recaptcha == "true"
+		got, status, err := a.request(ctx, o.Token)
+		if err == nil {
+			return got, nil
+		}
+		after, askErr := a.ask(ctx)
+		if askErr == nil && after.Endpoint != "" {
+			return after.assignment, nil
+		}
+		if askErr != nil && (status >= http.StatusInternalServerError || status/100 == 2 && fault.Is(err, fault.Unexpected)) {
+			a.unsettled = true
+		}
+		if askErr != nil || posts == maxPosts || !retry.Passing(err) || errors.Is(err, web.ErrSilent) {
+			return assignment{}, err
+		}
+		if err := retry.Sleep(ctx, time.Duration(posts)*repostPause); err != nil {
+			return assignment{}, err
+		}
+	}
+}
+
+// ask sends the GET, with brief retries.
+func (a *allocation) ask(ctx context.Context) (offer, error) {
+	return retry.Get(ctx, retry.Brief, func() (o offer, err error) {
+		reply, err := a.get(ctx, a.call, &o)
+		if err == nil && o.Endpoint == "" && o.Token == "" {
+			err = reply.Failure(a.what)
+		}
+		return o, a.explain(ctx, http.MethodGet, reply, err)
+	})
+}
+
+// request sends the POST, and stops waiting for it if the runtime shows up first.
+// status is zero if there was no answer.
+func (a *allocation) request(ctx context.Context, token string) (got assignment, status int, err error) {
+	pending, settle := context.WithCancel(ctx)
+	seen := make(chan assignment)
+	go func() {
+		early := a.watch(pending)
+		settle()
+		seen <- early
+	}()
+	posting, sent := noteSending(web.WithPatience(pending, assignPatience), changeHeader)
+	reply, err := a.post(posting, a.call, token)
+	settle()
+	if early := <-seen; early.Endpoint != "" {
+		return early, reply.Status, nil
+	}
+	switch reply.Status {
+	case 0:
+		a.unsettled = a.unsettled || sent.Load() && !fault.Is(err, fault.SignedOut)
+	case http.StatusBadGateway, http.StatusGatewayTimeout:
+		a.unsettled = true // a front end gave up on a server that may still be at work
+	}
+	if err == nil && (reply.Decode(&got) != nil || got.Endpoint == "") {
+		err = reply.Failure(a.what)
+	}
+	return got, reply.Status, a.explain(ctx, http.MethodPost, reply, err)
+}
+
+// watch returns the runtime once it has an address, or nothing once ctx ends.
+func (a *allocation) watch(ctx context.Context) assignment {
+	for retry.Sleep(ctx, askEvery) == nil {
+		var seen assignment
+		if _, err := a.get(ctx, a.call, &seen); err == nil && seen.Endpoint != "" && seen.Proxy.URL != "" {
+			return seen
+		}
+	}
+	return assignment{}
+}

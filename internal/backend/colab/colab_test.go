@@ -1,0 +1,64 @@
+package colab_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/colab-exec/colab-exec/internal/auth"
+	"github.com/colab-exec/colab-exec/internal/backend"
+	"github.com/colab-exec/colab-exec/internal/backend/backendtest"
+	"github.com/colab-exec/colab-exec/internal/backend/colab"
+	"github.com/colab-exec/colab-exec/internal/colabtest"
+	"github.com/colab-exec/colab-exec/internal/fault"
+	"github.com/colab-exec/colab-exec/internal/web"
+)
+
+var t4 = backend.Hardware{Accelerator: "T4"}
+
+// signIn returns a backend with a sign-in to g.
+func signIn(t *testing.T, g *colabtest.Google) *colab.Backend {
+	dir, w := t.TempDir(), web.New(g.Origin(), nil)
+	g.WriteLogins(dir)
+	return colab.New(w, auth.NewStore(dir, w).Colab())
+}
+
+// start is for a parallel test of the control plane alone.
+func start(t *testing.T, opts colabtest.Options) (*colabtest.Google, *colab.Backend) {
+	t.Parallel()
+	opts.NoJupyter = true
+	g := colabtest.Start(t, opts)
+	return g, signIn(t, g)
+}
+
+func allocate(t *testing.T, b *colab.Backend, hw backend.Hardware) backend.Runtime {
+	t.Helper()
+	r, err := b.Allocate(t.Context(), backendtest.NewKey(), hw)
+	if err != nil {
+		t.Fatalf("Allocate: %v", err)
+	}
+	return r
+}
+
+// wantFault checks an error's code, and that its text or its hint has each phrase.
+func wantFault(t *testing.T, err error, code fault.Code, phrases ...string) {
+	t.Helper()
+	if err == nil {
+		t.Fatalf("got no error, want %s", code)
+	}
+	got := fault.From(err)
+	if got.Code != code {
+		t.Errorf("got %s (%v), want %s", got.Code, err, code)
+	}
+	for _, phrase := range phrases {
+		if text := got.Error() + " " + got.Hint; !strings.Contains(text, phrase) {
+			t.Errorf("%q lacks %q", text, phrase)
+		}
+	}
+}
+
+func TestConformance(t *testing.T) {
+	t.Parallel()
+	backendtest.Run(t, func(t *testing.T) backend.Backend {
+		return signIn(t, colabtest.Start(t, colabtest.Options{KeepAliveAnswers: true}))
+	})
+}
