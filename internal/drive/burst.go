@@ -16,9 +16,10 @@ const (
 	burstLife = time.Minute     // how long one listing is trusted
 )
 
-// bursts is what a client remembers of its latest uploads. Its zero value is ready.
+// bursts is what a client remembers of its latest uploads.
 type bursts struct {
-	listing turns // by folder
+	gap     time.Duration // burstGap, except in tests
+	listing turns         // by folder
 
 	mu      sync.Mutex
 	last    time.Time
@@ -75,7 +76,7 @@ func (c *Client) survey(ctx context.Context, dir string) (*survey, error) {
 func (b *bursts) join(path string) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if wallClock().Sub(b.last).Abs() > burstGap {
+	if wallClock().Sub(b.last).Abs() > b.gap {
 		b.seen, b.surveys = map[string]bool{}, map[string]*survey{}
 	}
 	repeated := b.seen[path]

@@ -2,6 +2,7 @@ package drive
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"net/http"
 	"sync"
@@ -37,7 +38,7 @@ func (w *window) chunk(offset int64) ([]byte, error) {
 	whole := w.held[:min(w.size-offset, chunkSize)]
 	if missing := whole[kept:]; len(missing) > 0 {
 		if n, err := w.content.ReadAt(missing, offset+int64(kept)); n < len(missing) {
-			if err == nil || err == io.EOF {
+			if err == nil || errors.Is(err, io.EOF) {
 				err = fault.New(fault.ChecksumMismatch, "the file shrank while it was sent")
 			}
 			return nil, err

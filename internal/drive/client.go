@@ -41,7 +41,9 @@ type Client struct {
 }
 
 // New returns a client.
-func New(w *web.Client, tokens Tokens) *Client { return &Client{web: w, tokens: tokens} }
+func New(w *web.Client, tokens Tokens) *Client {
+	return &Client{web: w, tokens: tokens, bursts: bursts{gap: burstGap}}
+}
 
 func (c *Client) address(path string, query url.Values) string {
 	address := c.web.Google(apiOrigin) + path
@@ -86,14 +88,18 @@ func (c *Client) callOnce(ctx context.Context, r request) (reply web.Reply, err 
 	if body != nil {
 		req.Header.Set("Content-Type", "application/json; charset=UTF-8")
 	}
-	resp, err := c.tokens.Do(req)
-	if err != nil {
-		return reply, err
-	}
-	if reply, err = web.Read(resp); err == nil && !reply.OK() {
+	if reply, err = fetch(c.tokens.Do, req); err == nil && !reply.OK() {
 		err = refusal(r.what, reply)
 	}
 	return reply, err
+}
+
+func fetch(do func(*http.Request) (*http.Response, error), req *http.Request) (web.Reply, error) {
+	resp, err := do(req) //nolint:bodyclose // Read closes it
+	if err != nil {
+		return web.Reply{}, err
+	}
+	return web.Read(resp)
 }
 
 // persist is [retry.Policy.Do], with longer pauses and more time after a rate limit.

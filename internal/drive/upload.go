@@ -132,15 +132,10 @@ func (u *upload) send(ctx context.Context, chunk []byte) (web.Reply, error) {
 		span = fmt.Sprintf("%d-%d", u.stored, u.stored+int64(len(chunk))-1)
 	}
 	req.Header.Set("Content-Range", fmt.Sprintf("bytes %s/%d", span, u.window.size))
-	do := u.web.Do
 	if u.bearer {
-		do = u.tokens.Do
+		return fetch(u.tokens.Do, req)
 	}
-	resp, err := do(req)
-	if err != nil {
-		return web.Reply{}, err
-	}
-	return web.Read(resp)
+	return u.web.Fetch(req)
 }
 
 // storedBytes reads the Range header of a 308, whose absence means nothing is stored.
