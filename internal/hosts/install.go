@@ -41,16 +41,16 @@ func Install(ctx context.Context, host string, s Server) (Outcome, error) {
 		if ctx.Err() != nil {
 			return Outcome{}, ctx.Err()
 		}
-		if c, err = h.load(path); err != nil {
-			return Outcome{}, err
-		}
+		after, err := h.load(path)
 		switch {
-		case c.ours() != nil:
-			how = fmt.Sprintf(" with `%s`", line[0])
+		case err != nil || commentMarks(after.text) < commentMarks(c.text):
+			out.Notes = append(out.Notes, fmt.Sprintf("`%s` did not keep the file's comments or syntax, so it was restored and edited directly.", line[0]))
+		case after.ours() != nil:
+			c, how = after, fmt.Sprintf(" with `%s`", line[0])
 		case failure != nil:
-			out.Notes = append(out.Notes, fmt.Sprintf("The file was edited directly, because `%s` failed: %v.", line[0], failure))
+			c, out.Notes = after, append(out.Notes, fmt.Sprintf("The file was edited directly, because `%s` failed: %v.", line[0], failure))
 		default:
-			out.Notes = append(out.Notes, fmt.Sprintf("`%s` did not put the entry in this file, so it was edited directly as well.", line[0]))
+			c, out.Notes = after, append(out.Notes, fmt.Sprintf("`%s` did not put the entry in this file, so it was edited directly as well.", line[0]))
 		}
 	}
 	edited, err := c.put(s)
@@ -107,6 +107,11 @@ func (h host) command(s Server) []string {
 		return nil
 	}
 	return line
+}
+
+// commentMarks falls when comments are lost, as those among the servers are to `codex mcp add` (0.169).
+func commentMarks(text string) int {
+	return strings.Count(text, "#") + strings.Count(text, "//") + strings.Count(text, "/*")
 }
 
 func run(ctx context.Context, line []string) error {

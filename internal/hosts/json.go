@@ -1,6 +1,7 @@
 package hosts
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -22,17 +23,17 @@ var (
 
 // syntax parses text, having given it an empty object if it holds no value.
 func (jsonFormat) syntax(text string) (string, hujson.Value, error) {
-	root, err := hujson.Parse([]byte(text + "\n")) // a last comment needs its line end
-	if err != nil && noValue.MatchString(text) {
-		whole := endLine(text) + "{}" + lineEnd(text)
-		if root, err := hujson.Parse([]byte(whole)); err == nil {
-			return whole, root, nil
-		}
+	root, err := hujson.Parse([]byte(text))
+	if err == nil {
+		return text, root, nil
 	}
-	if err != nil {
-		err = errors.New(jsonNoise.ReplaceAllString(err.Error(), "$1"))
+	if noValue.MatchString(text) {
+		text = endLine(text) + "{}" + lineEnd(text)
 	}
-	return text, root, err
+	if root, err := hujson.Parse([]byte(text + "\n")); err == nil { // hujson wants a last comment's line ended
+		return text, root, nil
+	}
+	return "", root, errors.New(jsonNoise.ReplaceAllString(err.Error(), "$1"))
 }
 
 func (f jsonFormat) parse(text string) (doc object, err error) {
@@ -41,7 +42,9 @@ func (f jsonFormat) parse(text string) (doc object, err error) {
 		return nil, err
 	}
 	root.Standardize()
-	if root.Value.Kind() != '{' || json.Unmarshal(root.Pack(), &doc) != nil {
+	decoder := json.NewDecoder(bytes.NewReader(root.Pack()))
+	decoder.UseNumber()
+	if decoder.Decode(&doc) != nil || doc == nil {
 		return nil, errors.New("line 1: it is not a JSON object of settings")
 	}
 	return doc, nil

@@ -11,7 +11,9 @@ import (
 	"path/filepath"
 	"strings"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
 
 	"github.com/colab-exec/colab-exec/internal/fault"
 )
@@ -64,19 +66,22 @@ func parseNotebook(r io.Reader) (Program, error) {
 	return Program{Kind: Notebook, Cells: cells, Notebook: bytes.TrimSpace(out.Bytes())}, err
 }
 
-// narrow turns a stream of UTF-16 into UTF-8, and leaves any other alone.
+// narrow turns a stream of UTF-16 or UTF-32 into UTF-8, and leaves any other alone.
 func narrow(r io.Reader) *bufio.Reader {
 	in := bufio.NewReader(r)
 	head, _ := in.Peek(64) // a failure shows again at the next read
-	order, width := wideEncoding(head)
-	if width != 2 {
+	var wide encoding.Encoding
+	switch order, width := wideEncoding(head); {
+	case order == nil:
 		return in
+	case width == 4:
+		wide = utf32.UTF32(utf32.LittleEndian, utf32.ExpectBOM)
+	case order == binary.BigEndian:
+		wide = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
+	default:
+		wide = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
 	}
-	endian := unicode.LittleEndian
-	if order == binary.BigEndian {
-		endian = unicode.BigEndian
-	}
-	return bufio.NewReader(unicode.UTF16(endian, unicode.IgnoreBOM).NewDecoder().Reader(in))
+	return bufio.NewReader(wide.NewDecoder().Reader(in))
 }
 
 // withoutOutputs copies a notebook's JSON, leaving of its outputs and its widget state only the
