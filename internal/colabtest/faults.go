@@ -13,7 +13,7 @@ import (
 	"github.com/colab-exec/colab-exec/internal/retry"
 )
 
-// Always, as [Fault.Times], spoils every matching request.
+// Always is the [Fault.Times] that spoils every matching request.
 const Always = -1
 
 // A Fault spoils requests: to Google, to a proxy, or from a runtime to TBE_RUNTIME_ADDR.
