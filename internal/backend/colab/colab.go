@@ -59,7 +59,7 @@ func (b *Backend) send(ctx context.Context, method string, c call) (web.Reply, e
 	}
 	req.Header = http.Header{"Accept": {"application/json"}, agentHeader: {web.Agent}}
 	maps.Copy(req.Header, c.header)
-	resp, err := b.tokens.Do(req)
+	resp, err := b.tokens.Do(req) //nolint:bodyclose // web.Read closes it
 	if err != nil {
 		return web.Reply{}, err
 	}

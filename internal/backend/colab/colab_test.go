@@ -1,6 +1,7 @@
 package colab_test
 
 import (
+	"flag"
 	"strings"
 	"testing"
 
@@ -14,6 +15,11 @@ import (
 )
 
 var t4 = backend.Hardware{Accelerator: "T4"}
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "16") // the slow tests only wait for retries, and use no CPU
+	m.Run()
+}
 
 // signIn returns a backend with a sign-in to g.
 func signIn(t *testing.T, g *colabtest.Google) *colab.Backend {
