@@ -31,9 +31,10 @@ var installers = []struct {
 }
 
 // haste makes an installer give up within seconds on an index that it cannot reach.
+// If packets vanish rather than bounce, micromamba 2.9 still takes a minute.
 var haste = []string{
 	"UV_HTTP_CONNECT_TIMEOUT=5", "UV_HTTP_TIMEOUT=5", "UV_HTTP_RETRIES=0",
-	"MAMBA_REMOTE_CONNECT_TIMEOUT_SECS=5", "MAMBA_REMOTE_MAX_RETRIES=1", "MAMBA_REMOTE_RETRY_TIMEOUT=1",
+	"MAMBA_REMOTE_CONNECT_TIMEOUT_SECS=5", "MAMBA_REMOTE_MAX_RETRIES=1",
 	"PIP_TIMEOUT=5", "PIP_DEFAULT_TIMEOUT=5", "PIP_RETRIES=0",
 }
 
