@@ -103,6 +103,8 @@ func repairCell(cell object) (string, error) {
 	case "markdown", "raw":
 		keepOnly(cell, "cell_type", "id", "metadata", "source", "attachments")
 		dropUnless[object](cell, "attachments")
+		attachments, _ := cell["attachments"].(object)
+		maps.DeleteFunc(attachments, func(_ string, v any) bool { return !isBundle(v) })
 	default:
 		return "", fmt.Errorf("its cell_type is %q, not code, markdown or raw", kind)
 	}
@@ -112,19 +114,39 @@ func repairCell(cell object) (string, error) {
 	if source, present := cell["source"]; source == nil && (present || kind != "code") {
 		cell["source"] = ""
 	}
-	lines, ok := cell["source"].([]any)
+	source, ok := multiline(cell["source"])
 	if !ok {
-		lines = []any{cell["source"]}
+		return "", errors.New("its source is neither a string nor a list of strings")
 	}
-	var source strings.Builder
+	return source, nil
+}
+
+// multiline reads text in either of nbformat's spellings: a string, or a list of its lines.
+func multiline(v any) (string, bool) {
+	lines, ok := v.([]any)
+	if !ok {
+		lines = []any{v}
+	}
+	var text strings.Builder
 	for _, line := range lines {
 		s, ok := line.(string)
 		if !ok {
-			return "", errors.New("its source is neither a string nor a list of strings")
+			return "", false
 		}
-		source.WriteString(s)
+		text.WriteString(s)
 	}
-	return source.String(), nil
+	return text.String(), true
+}
+
+// isBundle reports whether v maps media types to data.
+func isBundle(v any) bool {
+	bundle, ok := v.(object)
+	for media, data := range bundle {
+		if _, isText := multiline(data); !isText && !strings.HasSuffix(media, "json") {
+			return false
+		}
+	}
+	return ok
 }
 
 func repairCellMetadata(metadata object) {

@@ -96,7 +96,7 @@ func withoutOutputs(in io.ByteReader) ([]byte, error) {
 	)
 	for len(out) <= maxNotebook {
 		c, err := in.ReadByte()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return out, nil
 		} else if err != nil {
 			return nil, err

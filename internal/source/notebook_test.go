@@ -39,13 +39,14 @@ func TestNotebook(t *testing.T) {
 func TestNotebookRepairs(t *testing.T) {
 	const code = `"cell_type":"code","source":"a"`
 	for doc, wants := range map[string][]string{
-		`{"nbformat_minor":5,"cells":[{` + code + `}]}`:                                         {`"id":"cell-1"`, `"metadata":{},"nbformat":4,"nbformat_minor":5`},
-		`{"nbformat":"4","nbformat_minor":2,"cells":[{` + code + `,"id":"a"}]}`:                 {`"id":"a"`, `"nbformat":4,"nbformat_minor":5`},
-		`{"cells":[{` + code + `,"id":"cell-1"},{` + code + `,"id":"cell-1"}]}`:                 {`"id":"cell-1"`, `"id":"cell-2"`},
-		`{"cells":[{` + code + `,"id":"not valid"}]}`:                                           {`"id":"cell-1"`},
-		`{"cells":[{` + code + `,"metadata":{"tags":["a","a",1],"collapsed":null}}]}`:           {`"metadata":{"tags":["a"]}`},
-		`{"cells":[{` + code + `},{"cell_type":"raw","attachments":null,"execution_count":1}]}`: {`{"cell_type":"raw","metadata":{},"source":""}`},
-		`{"cells":[{` + code + `}],"metadata":{"language_info":{},"kernelspec":null}}`:          {`"metadata":{"language_info":{"name":"python"}}`},
+		`{"nbformat_minor":5,"cells":[{` + code + `}]}`:                                               {`"id":"cell-1"`, `"metadata":{},"nbformat":4,"nbformat_minor":5`},
+		`{"nbformat":"4","nbformat_minor":2,"cells":[{` + code + `,"id":"a"}]}`:                       {`"id":"a"`, `"nbformat":4,"nbformat_minor":5`},
+		`{"cells":[{` + code + `,"id":"cell-1"},{` + code + `,"id":"cell-1"}]}`:                       {`"id":"cell-1"`, `"id":"cell-2"`},
+		`{"cells":[{` + code + `},{"cell_type":"raw","attachments":{"a":{"image/png":"AA"},"b":1}}]}`: {`"attachments":{"a":{"image/png":"AA"}},`},
+		`{"cells":[{` + code + `,"id":"not valid"}]}`:                                                 {`"id":"cell-1"`},
+		`{"cells":[{` + code + `,"metadata":{"tags":["a","a",1],"collapsed":null}}]}`:                 {`"metadata":{"tags":["a"]}`},
+		`{"cells":[{` + code + `},{"cell_type":"raw","attachments":null,"execution_count":1}]}`:       {`{"cell_type":"raw","metadata":{},"source":""}`},
+		`{"cells":[{` + code + `}],"metadata":{"language_info":{},"kernelspec":null}}`:                {`"metadata":{"language_info":{"name":"python"}}`},
 	} {
 		got, err := parseNotebook(strings.NewReader(doc))
 		for _, want := range wants {
