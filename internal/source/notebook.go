@@ -36,7 +36,7 @@ func readNotebook(path string) (Program, error) {
 }
 
 func parseNotebook(r io.Reader) (Program, error) {
-	data, err := withoutOutputs(narrow(r))
+	data, err := withoutOutputs(narrow(r), maxNotebook)
 	if err != nil {
 		return Program{}, err
 	}
@@ -86,7 +86,7 @@ func narrow(r io.Reader) *bufio.Reader {
 
 // withoutOutputs copies a notebook's JSON, leaving of its outputs and its widget state only the
 // brackets and the line ends. Those two can be gigabytes, and a JSON decoder would hold them.
-func withoutOutputs(in io.ByteReader) ([]byte, error) {
+func withoutOutputs(in io.ByteReader, limit int) ([]byte, error) {
 	var (
 		out               []byte
 		keys              [4]string // the last string at each depth
@@ -94,7 +94,7 @@ func withoutOutputs(in io.ByteReader) ([]byte, error) {
 		dropBelow         int // the depth of the value being dropped, or 0
 		inString, escaped bool
 	)
-	for len(out) <= maxNotebook {
+	for len(out) <= limit {
 		c, err := in.ReadByte()
 		if errors.Is(err, io.EOF) {
 			return out, nil
@@ -126,7 +126,7 @@ func withoutOutputs(in io.ByteReader) ([]byte, error) {
 			out = append(out, c)
 		}
 	}
-	return nil, fault.New(fault.TooLarge, "it is over the limit of %d MiB, outputs aside", maxNotebook>>20).
+	return nil, fault.New(fault.TooLarge, "it is over the limit of %d MiB, outputs aside", limit>>20).
 		WithHint("Remove the data or the pictures that are pasted into its cells.")
 }
 

@@ -2,7 +2,6 @@ package source
 
 import (
 	"bytes"
-	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -80,21 +79,19 @@ func TestNotebookRefuses(t *testing.T) {
 	}
 }
 
-// filler is an endless stream of one letter.
-type filler struct{}
-
-func (filler) Read(p []byte) (int, error) { return copy(p, bytes.Repeat([]byte("a"), len(p))), nil }
-
 func TestNotebookSize(t *testing.T) {
-	around := func(before string, middle io.Reader, after string) error {
-		_, err := parseNotebook(io.MultiReader(strings.NewReader(`{"cells":[{"cell_type":"code",`+before), middle, strings.NewReader(after+`}]}`)))
-		return err
+	long := strings.Repeat("a", 100)
+	got, err := withoutOutputs(strings.NewReader(`{"cells":[{"outputs":["`+long+`"]}]}`), 50)
+	if string(got) != `{"cells":[{"outputs":[]}]}` || err != nil {
+		t.Errorf("outputs counted: %s, %v", got, err)
 	}
-	if err := around(`"source":"a","outputs":["`, io.LimitReader(filler{}, maxNotebook+1), `"]`); err != nil {
-		t.Errorf("outputs counted: %v", err)
+	in := strings.NewReader(`{"cells":[{"source":"` + long + `"}]}`)
+	_, err = withoutOutputs(in, 50)
+	if wantFault(t, err, fault.TooLarge, "outputs aside"); in.Len() == 0 {
+		t.Error("the whole file was read")
 	}
-	wantFault(t, around(`"source":"`, io.LimitReader(filler{}, MaxCode+1), `"`), fault.TooLarge, "its code")
-	wantFault(t, around(`"source":"`, filler{}, `"`), fault.TooLarge, "outputs aside")
+	_, err = parseNotebook(strings.NewReader(`{"cells":[{"cell_type":"code","source":"` + strings.Repeat("a", MaxCode+1) + `"}]}`))
+	wantFault(t, err, fault.TooLarge, "its code")
 }
 
 // A repaired notebook needs no further repair.
