@@ -10,10 +10,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/gofrs/flock"
-
 	"github.com/colab-exec/colab-exec/internal/backend"
 	"github.com/colab-exec/colab-exec/internal/fault"
+	"github.com/colab-exec/colab-exec/internal/filelock"
 	"github.com/colab-exec/colab-exec/internal/jupyter"
 )
 
@@ -84,24 +83,7 @@ func (f folder) lock(ctx context.Context) (unlock func(), err error) {
 	if err := os.MkdirAll(filepath.Dir(string(f)), 0o700); err != nil {
 		return nil, err
 	}
-	for {
-		lock := flock.New(string(f) + ".lock")
-		if _, err := lock.TryLockContext(ctx, pollInterval); err != nil {
-			return nil, err
-		}
-		held, err := lock.Stat()
-		if err != nil {
-			_ = lock.Close()
-			return nil, err
-		}
-		if named, err := os.Stat(lock.Path()); err == nil && os.SameFile(held, named) {
-			return func() {
-				_ = os.Remove(lock.Path())
-				_ = lock.Close()
-			}, nil
-		}
-		_ = lock.Close() // its last holder removed this file after we opened it
-	}
+	return filelock.Take(ctx, string(f)+".lock")
 }
 
 // clear ends the runtime's processes and removes its folder, in whatever state they are.
