@@ -18,8 +18,12 @@ import (
 	"github.com/colab-exec/colab-exec/internal/web"
 )
 
-// renewalMargin is how long before they expire credentials are renewed, at most.
-const renewalMargin = 5 * time.Minute
+const (
+	// renewalMargin is how long before they expire credentials are renewed, at most.
+	renewalMargin = 5 * time.Minute
+	// trustedFor is how long a new address is kept although its server is down, as it is while booting.
+	trustedFor = 3 * time.Second
+)
 
 // An Address is where a server is, and what opens it.
 type Address struct {
@@ -38,6 +42,7 @@ type Client struct {
 
 	mu      sync.Mutex // held while locating, so that parallel requests share one renewal
 	current *Address
+	adopted time.Time
 	renewAt time.Time
 }
 
@@ -57,7 +62,7 @@ func NewRenewing(w *web.Client, first Address, locate Locator) *Client {
 }
 
 func (c *Client) adopt(at Address) {
-	c.current, c.renewAt = &at, time.Time{}
+	c.current, c.adopted, c.renewAt = &at, time.Now(), time.Time{}
 	if !at.Expires.IsZero() {
 		// Round strips the monotonic reading, which stands still while a laptop sleeps.
 		c.renewAt = at.Expires.Round(0).Add(-min(renewalMargin, time.Until(at.Expires)/2))
@@ -77,10 +82,11 @@ func (c *Client) address(ctx context.Context) (*Address, error) {
 	return c.current, nil
 }
 
-func (c *Client) doubt(at *Address) {
+// doubt drops an address, unless it has been replaced or is younger than age.
+func (c *Client) doubt(at *Address, age time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.current == at {
+	if c.current == at && time.Since(c.adopted) >= age {
 		c.current = nil
 	}
 }
@@ -97,11 +103,11 @@ func (c *Client) attempt(ctx context.Context, try func(*Address) (int, error)) e
 		status, err := try(at)
 		stale := status == http.StatusUnauthorized || status == http.StatusNotFound
 		if stale && !renewed {
-			c.doubt(at)
+			c.doubt(at, 0)
 			continue
 		}
 		if fault.Is(err, fault.Offline) || status >= http.StatusBadGateway {
-			c.doubt(at) // the runtime may have moved, or gone
+			c.doubt(at, trustedFor) // the runtime may have moved, or gone
 		}
 		return err
 	}
@@ -132,7 +138,7 @@ func (c *Client) send(ctx context.Context, r request) (resp *http.Response, err 
 		if body != nil {
 			req.Header.Set("Content-Type", "application/json")
 		}
-		if resp, err = c.web.Do(req); err != nil {
+		if resp, err = c.web.Do(req); err != nil { //nolint:bodyclose // refusal or the caller does
 			return 0, err
 		}
 		if resp.StatusCode/100 != 2 {
@@ -171,7 +177,7 @@ func (c *Client) call(ctx context.Context, method, path string, in, out any) err
 }
 
 func (c *Client) exchange(ctx context.Context, r request, out any) error {
-	resp, err := c.send(ctx, r)
+	resp, err := c.send(ctx, r) //nolint:bodyclose // web.Read does
 	if err != nil {
 		return err
 	}

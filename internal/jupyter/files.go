@@ -36,11 +36,6 @@ func (c *Client) List(ctx context.Context, path string) ([]string, error) {
 	return names, nil
 }
 
-// Delete removes a file or a folder, though a server may only move it to its trash.
-func (c *Client) Delete(ctx context.Context, path string) error {
-	return c.call(ctx, http.MethodDelete, "/api/contents/"+escape(path), nil, nil)
-}
-
 // Put writes a whole file into a folder that exists, in one request.
 func (c *Client) Put(ctx context.Context, path string, data []byte) error {
 	const before, after = `{"type":"file","format":"base64","content":"`, `"}`

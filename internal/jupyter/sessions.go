@@ -38,8 +38,3 @@ func (c *Client) Sessions(ctx context.Context) (all []Session, err error) {
 func (c *Client) EndSession(ctx context.Context, id string) error {
 	return c.call(ctx, http.MethodDelete, "/api/sessions/"+url.PathEscape(id), nil, nil)
 }
-
-// Shutdown stops the server itself.
-func (c *Client) Shutdown(ctx context.Context) error {
-	return c.call(ctx, http.MethodPost, "/api/shutdown", struct{}{}, nil)
-}

@@ -43,6 +43,7 @@ func (c *Client) Connect(ctx context.Context, kernelID string) (*Socket, error) 
 	ctx = web.WithPatience(ctx, 30*time.Second) // the handshake waits for a new kernel to start
 	err := c.attempt(ctx, func(at *Address) (int, error) {
 		address := at.URL + "/api/kernels/" + url.PathEscape(kernelID) + "/channels?session_id=" + s.session
+		//nolint:bodyclose // the socket owns it, or else refusal closes it
 		conn, resp, err := websocket.Dial(ctx, address, &websocket.DialOptions{HTTPClient: c.web.HTTP, HTTPHeader: at.Header})
 		if err == nil {
 			s.conn = conn

@@ -3,6 +3,7 @@ package retry
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"time"
 
@@ -41,10 +42,9 @@ func (p Policy) Do(ctx context.Context, try func() error) error {
 		if p.For > 0 && time.Now().Add(pause).After(giveUp) {
 			return err
 		}
-		switch Sleep(ctx, pause+rand.N(pause/4+1)) {
-		case context.Canceled:
-			return context.Canceled
-		case context.DeadlineExceeded:
+		if ended := Sleep(ctx, pause+rand.N(pause/4+1)); errors.Is(ended, context.Canceled) {
+			return ended
+		} else if ended != nil {
 			return err
 		}
 	}

@@ -111,7 +111,7 @@ type sentBody struct {
 func (b sentBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
 	b.w.timer.Reset(b.w.patience)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = sourceError{err}
 	}
 	return n, err
@@ -126,7 +126,7 @@ func (b receivedBody) Read(p []byte) (int, error) {
 	b.w.timer.Reset(b.w.patience)
 	n, err := b.ReadCloser.Read(p)
 	b.w.timer.Stop()
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = b.w.explain(err)
 	}
 	return n, err
