@@ -1,0 +1,103 @@
+package supervisor
+
+import (
+	"context"
+	"time"
+)
+
+// Submit starts a job on the given machine, unless that knows its id. It waits up to linger for the end.
+func (c *Client) Submit(ctx context.Context, spec Spec, machine string, linger time.Duration) (s Snapshot, err error) {
+	err = c.call(ctx, "submit", args{"spec": spec, "machine": machine, "linger": linger.Seconds()}, &s)
+	return s, err
+}
+
+// Watch returns a job once it is past a version. Mere output is reported no sooner than pace.
+func (c *Client) Watch(ctx context.Context, job string, version int64, pace time.Duration) (s Snapshot, err error) {
+	err = c.call(ctx, "watch", args{"job_id": job, "version": version, "pace": pace.Seconds()}, &s)
+	return s, err
+}
+
+// A Stretch of a log is output as it was written.
+type Stretch struct {
+	Chunks []struct{ Stream, Text string }
+	Cursor int64
+	Done   bool // the job has ended, and there is no more
+}
+
+// Read waits until a job's log has something after the cursor, or the job has ended.
+func (c *Client) Read(ctx context.Context, job string, cursor int64) (s Stretch, err error) {
+	err = c.call(ctx, "read", args{"job_id": job, "cursor": cursor, "limit": 2 << 20}, &s)
+	return s, err
+}
+
+// A Page of a log is output as a terminal would leave it.
+type Page struct {
+	Text   string
+	Cursor int64
+	Cut    bool     // there is earlier output, which was not asked for by cursor
+	Job    Snapshot // without its output
+}
+
+// Page returns up to limit bytes after a cursor, or with none the latest. It waits up to wait for
+// the job's end or, given a cursor, for more output.
+func (c *Client) Page(ctx context.Context, job string, cursor *int64, limit int, wait time.Duration) (p Page, err error) {
+	err = c.call(ctx, "page", args{"job_id": job, "cursor": cursor, "limit": limit, "wait": wait.Seconds()}, &p)
+	return p, err
+}
+
+// Peek returns a job as it is now, without its output.
+func (c *Client) Peek(ctx context.Context, job string) (Snapshot, error) {
+	p, err := c.Page(ctx, job, new(int64), 0, 0)
+	return p.Job, err
+}
+
+// Jobs returns every job, without its output.
+func (c *Client) Jobs(ctx context.Context) (all []Snapshot, err error) {
+	err = c.call(ctx, "jobs", nil, &all)
+	return all, err
+}
+
+// Cancel asks a job to stop, and does not wait for that.
+func (c *Client) Cancel(ctx context.Context, job string) error {
+	return c.call(ctx, "cancel", args{"job_id": job}, nil)
+}
+
+// Grant answers an [Ask]. An empty refusal says that the runtime now has the credentials.
+func (c *Client) Grant(ctx context.Context, job string, ask Ask, refusal string) error {
+	return c.call(ctx, "grant", args{"job_id": job, "number": ask.Number, "error": refusal}, nil)
+}
+
+// Collect says that an ended job's results are safe, so that it no longer holds the runtime.
+// A receipt, unless nil, is kept with the job, and lets the runtime drop its copies of the outputs.
+func (c *Client) Collect(ctx context.Context, job string, receipt any) error {
+	return c.call(ctx, "collect", args{"job_id": job, "receipt": receipt}, nil)
+}
+
+// Outputs lists the files that a job made. Those of a running job are whole copies of what has
+// changed since [Client.Mirrored].
+func (c *Client) Outputs(ctx context.Context, job string) (Listing, error) {
+	return c.Pending(ctx, job, "")
+}
+
+// Mirrored confirms that the last listing of a running job's outputs has been fetched.
+func (c *Client) Mirrored(ctx context.Context, job string) error {
+	return c.call(ctx, "mirrored", args{"job_id": job}, nil)
+}
+
+// Pending lists the files of a pending save. A lone file has no name.
+func (c *Client) Pending(ctx context.Context, job, path string) (l Listing, err error) {
+	err = c.call(ctx, "outputs", args{"job_id": job, "saved": path}, &l)
+	return l, err
+}
+
+// SendToDrive has the runtime upload a file, and reports whether Drive honoured the address.
+func (c *Client) SendToDrive(ctx context.Context, path, url string) (honoured bool, err error) {
+	err = c.call(ctx, "send_to_drive", args{"path": path, "url": url}, &honoured)
+	return honoured, err
+}
+
+// Inputs returns the folder in which a job expects the fetches that have no URL, named by their index.
+func (c *Client) Inputs(ctx context.Context, job string) (folder string, err error) {
+	err = c.call(ctx, "inputs", args{"job_id": job}, &folder)
+	return folder, err
+}

@@ -1,0 +1,29 @@
+"""The one piece of code that the supervisor's kernel executes: it unpacks the package and starts it."""
+
+
+def boot(kind: str, digest: str, archive: str) -> None:
+    """Starts the supervisor from a base64 zip archive. A restart finds it unpacked, so a full disk is no obstacle."""
+    import base64
+    import io
+    import os
+    import sys
+    import zipfile
+
+    if os.path.basename(os.getcwd()) != "content":
+        if kind != "colab":
+            raise RuntimeError(f"the kernel started in {os.getcwd()}, not in its session's folder")
+        os.makedirs("/content", exist_ok=True)
+        os.chdir("/content")
+    work = os.getcwd()
+    state = os.path.expanduser("~/.colab-exec") if kind == "colab" else os.path.abspath("../state")
+    library = os.path.join(state, f"lib-{digest}")
+    if not os.path.isdir(library):
+        with zipfile.ZipFile(io.BytesIO(base64.b64decode(archive))) as package:
+            package.extractall(library + ".part")
+        os.rename(library + ".part", library)
+    os.chdir(library)  # users' files must not shadow our imports
+    sys.path.insert(0, library)
+
+    from colab_exec.calls import serve
+
+    serve(kind, work, state)

@@ -1,0 +1,125 @@
+"""The supervisor's interface: every public method of these classes is a call, and is safe to repeat."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+import platform
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from . import PROTOCOL
+from .files import downloads, listing, parcel
+from .files.disk import Disk
+from .files.uploads import Uploads
+from .job_calls import JobCalls
+from .lifetime import Lifetime
+from .pool import Pool
+from .wire import Wire
+
+_THREADS = 64  # they mostly wait, and a long transfer must not keep a cancellation from its thread
+
+
+class RuntimeCalls:
+    def __init__(self, disk: Disk, pool: Pool, lifetime: Lifetime) -> None:
+        self._disk, self._pool, self._lifetime = disk, pool, lifetime
+
+    async def hello(self, protocol: int, lease: str, limits: dict[str, Any]) -> dict[str, Any]:
+        """Opens every connection. Its shape is the same in every protocol version."""
+        # Somebody who attaches from another computer does not get to change the terms.
+        if protocol == PROTOCOL and (self._disk.note("lease") or self._disk.note("lease", lease)) == lease:
+            self._lifetime.limit(**limits)
+        return {"protocol": PROTOCOL, "machine": self._disk.machine, "python": platform.python_version()}
+
+    async def ping(self) -> None:
+        pass
+
+    async def touch(self) -> None:
+        """A transfer's heartbeat: its traffic does not pass through us."""
+        self._lifetime.touch()
+
+    async def status(self) -> dict[str, Any]:
+        lifetime = self._lifetime
+        return {
+            "due_in": lifetime.remaining(),
+            "active": sorted(lifetime.active),
+            "uncollected": list(lifetime.uncollected),
+        }
+
+    async def await_due(self) -> None:
+        await self._lifetime.until_due()
+
+    async def retire(self, early: bool) -> dict[str, Any]:
+        """Refuses new jobs from now on, if the runtime is due or, when asked early, if no job holds it."""
+        lifetime = self._lifetime
+        free = not lifetime.active and not lifetime.uncollected
+        lifetime.retired = lifetime.retired or lifetime.remaining() <= 0 or (early and free)
+        return {"retired": lifetime.retired, **await self.status()}
+
+    async def dismiss(self, owner: str) -> None:
+        await self._pool.dismiss(owner)
+
+    async def leave(self, lease: str) -> bool:
+        """Reports whether this supervisor is that lease's own, and if so lets the next lease have a new one."""
+        if ours := self._disk.note("lease") == lease:
+            await asyncio.to_thread(self._disk.forget)
+        return ours
+
+
+class FileCalls:
+    def __init__(self, disk: Disk, lifetime: Lifetime) -> None:
+        self._disk, self._lifetime, self._uploads = disk, lifetime, Uploads(disk)
+
+    async def stage(self, key: str, parts: int, size: int) -> dict[str, Any]:
+        arrived = await asyncio.to_thread(parcel.arrived, self._disk, key, parts, size)
+        return {"served_as": self._disk.served_as(self._disk.staged(key)), "arrived": arrived}
+
+    async def offer(self, **offer: Any) -> dict[str, Any]:
+        self._lifetime.admit()
+        return await asyncio.to_thread(self._uploads.offer, **offer)
+
+    async def commit(self, **commit: Any) -> None:
+        await asyncio.to_thread(self._uploads.commit, **commit)
+
+    async def find(self, pattern: str) -> dict[str, Any]:
+        self._lifetime.admit()
+        kind, found = await asyncio.to_thread(listing.select, self._disk, pattern)
+        described = await asyncio.to_thread(listing.describe, self._disk, found)
+        return {"kind": kind, "path": self._disk.resolve(pattern), **described}
+
+    async def pack(self, key: str, stretches: list[dict[str, Any]]) -> dict[str, Any]:
+        return await asyncio.to_thread(downloads.pack, self._disk, key, stretches)
+
+    async def discard(self, key: str) -> None:
+        downloads.discard(self._disk, key)
+
+    async def inputs(self, job_id: str) -> str:
+        """Returns the folder in which a job expects its numbered inputs from Drive."""
+        return self._disk.inputs(job_id)
+
+
+def serve(kind: str, work: str, state: str) -> None:
+    """Turns the current kernel into the supervisor."""
+    from IPython.core.getipython import get_ipython
+
+    kernel = get_ipython().kernel  # type: ignore[no-untyped-call, unused-ignore]
+    if isinstance(getattr(kernel.shell_handlers["execute_request"], "__self__", None), Wire):
+        return
+    asyncio.get_event_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
+    disk = Disk(kind, work, state)
+    pool = Pool(disk.machine, f"{type(kernel).__module__}.{type(kernel).__qualname__}")
+    lifetime = Lifetime(disk)
+    calls: dict[str, Any] = {}
+
+    def unstage(staged: dict[str, Any]) -> bytes:
+        with parcel.Parcel(disk, staged) as content:
+            return b"".join(content.take(staged["size"]))
+
+    wire = Wire(kernel, lambda name, arguments: calls[name](**arguments), unstage)
+    for group in (
+        RuntimeCalls(disk, pool, lifetime),
+        FileCalls(disk, lifetime),
+        JobCalls(disk, pool, lifetime, wire.show_busy),
+    ):
+        methods = inspect.getmembers(group, inspect.iscoroutinefunction)
+        calls.update((name, method) for name, method in methods if not name.startswith("_"))

@@ -1,0 +1,154 @@
+"""Sees a job's code through a worker, to an end that is never a false success."""
+
+from __future__ import annotations
+
+import asyncio
+import signal
+import time
+from collections.abc import Callable
+from typing import Any
+
+from . import processes
+from .job import EXIT_CODES, Job
+from .process import Worker
+
+_GRACE = 3  # seconds from an interrupt to the kill
+_EXIT_GRACE = 10  # for a fresh kernel's exit handlers
+_LAPTOP_PATIENCE = 60
+_NO_MOUNT = (
+    "drive.mount and auth.authenticate_user are off, since they open the whole Drive to the runtime. "
+    "Use drive_fetch and drive_save, or have the user set COLAB_EXEC_ALLOW_MOUNT=1."
+)
+_NO_BROWSER = "this call needs a browser, and there is none. To move files, use colab_upload and colab_download."
+
+
+class Execution:
+    def __init__(self, job: Job, worker: Worker, lasting: bool) -> None:
+        self._job, self._worker, self._lasting = job, worker, lasting
+        self._done = False
+
+    async def run(self, request: dict[str, Any], is_script: bool) -> None:
+        job, worker = self._job, self._worker
+        wake = asyncio.ensure_future(self._wake_on_stop())
+        timer, began = None, time.monotonic()
+        try:
+            await worker.change.until(lambda: worker.ready or worker.status is not None or job.stop_reason)
+            worker.listen(self)
+            if worker.ready and not job.stop_reason:
+                if job.spec.timeout:
+                    timer = asyncio.get_running_loop().call_later(job.spec.timeout, job.stop, "timeout")
+                job.mark, began = worker.mark, time.monotonic()
+                worker.send(request)
+                await worker.change.until(lambda: self._over() or job.stop_reason)
+            stopped = "" if self._over() else job.stop_reason
+            if stopped:
+                await self._stop(began)
+            elif not self._lasting:
+                worker.retire()
+                await worker.change.until(lambda: worker.status is not None or job.stop_reason, _EXIT_GRACE)
+            self._judge(stopped, is_script)
+        finally:
+            wake.cancel()
+            if timer:
+                timer.cancel()
+            worker.listen(None)
+            job.mark, job.answer = "", None
+            job.status.pop("ask", None)
+
+    def on_output(self, stream: str, text: str) -> None:
+        self._job.transcript.write(stream, text)
+        self._job.update()
+
+    def on_event(self, event: dict[str, Any], answer: Callable[[dict[str, Any]], None]) -> None:
+        job, kind = self._job, event["event"]
+        if kind == "ask":
+            self._ask(event["kind"], event["request"], answer)
+            return
+        if kind == "cell" and not job.stop_reason:
+            job.transcript.begin(event["cell"])
+            job.cell_offsets.append(job.log.size)
+            job.update(state="running", cells_begun=event["cell"] + 1)
+            job.record()
+        elif kind == "display":
+            job.transcript.display(event["kind"], event["content"])
+            job.update()
+        elif kind == "failure":
+            job.fail(event["ename"], event["evalue"], event["traceback"], event["exit_code"])
+        elif kind == "done":
+            self._done = True
+            self._worker.change.announce()
+        answer({"stop": bool(job.stop_reason)})
+
+    def _over(self) -> bool:
+        return self._done or self._worker.status is not None
+
+    async def _wake_on_stop(self) -> None:
+        await self._job.change.until(lambda: self._job.stop_reason)
+        self._worker.change.announce()
+
+    async def _stop(self, began: float) -> None:
+        job, worker = self._job, self._worker
+        if job.mark:
+            job.outputs.torn = await asyncio.to_thread(processes.being_written, worker.mark)
+            worker.signal(signal.SIGINT)
+            if not self._lasting:
+                worker.retire()
+            await worker.change.until(lambda: worker.status is not None or (self._lasting and self._done), _GRACE)
+        if self._lasting and (self._done or not job.mark):
+            await worker.kill_children(since=began if job.mark else time.monotonic() + 1)
+        else:
+            await worker.kill()
+
+    def _judge(self, stopped: str, is_script: bool) -> None:
+        job, status = self._job, self._worker.status
+        self._worker.drain()
+        lost_variables = " The kernel's variables are gone." if self._lasting and status is not None else ""
+        if stopped == "timeout":
+            why = f"the code was stopped at its timeout of {job.spec.timeout:g} s.{lost_variables}"
+            job.fail("Timeout", why, f"Timeout: {why}", EXIT_CODES[stopped], stopped)
+        elif stopped:
+            why = f"the job was cancelled.{lost_variables}"
+            job.fail("Cancelled", why, f"Cancelled: {why}", EXIT_CODES[stopped], stopped)
+        elif self._done:
+            if "failure" not in job.status and job.status["cells_begun"] == 0:
+                job.fail("KeyboardInterrupt", "", "KeyboardInterrupt", 1)
+        elif status is not None and (status < 0 or not is_script or not self._worker.ready):
+            why = f"the {'script' if is_script else 'kernel'} {_fate(status)}.{lost_variables}"
+            job.fail(
+                "KernelDied", why, f"KernelDied: {why}", 128 - status if status < 0 else status or 1, "kernel_died"
+            )
+        elif status and "failure" not in job.status:
+            job.fail("SystemExit", str(status), "", status)
+        elif status:
+            job.update(exit_code=status)
+
+    def _ask(self, kind: str, request: Any, answer: Callable[[dict[str, Any]], None]) -> None:
+        """Answers google.colab, which would otherwise wait for a browser."""
+        job = self._job
+        if kind == "GetSecret":
+            value = job.spec.secrets.get(request["key"])
+            answer({"reply": {"data": {"exists": value is not None, "access": True, "payload": value or ""}}})
+        elif kind != "request_auth":
+            answer({"reply": {"error": _NO_BROWSER}})
+        elif not job.spec.allow_mount:
+            answer({"reply": {"error": _NO_MOUNT}})
+        else:
+
+            def settle(reply: dict[str, Any]) -> None:
+                if job.answer is settle:
+                    job.answer = None
+                    job.status.pop("ask", None)
+                    answer({"reply": reply})
+
+            job.answer = settle
+            job.update(ask={"number": job.version, "auth_type": request["authType"]})
+            late = {"error": "only the user's computer can grant credentials, and it did not answer"}
+            asyncio.get_running_loop().call_later(_LAPTOP_PATIENCE, settle, late)
+
+
+def _fate(status: int) -> str:
+    if status == -signal.SIGKILL:
+        return "was killed, most likely for running out of memory"
+    if status < 0:
+        return f"crashed: {signal.strsignal(-status)}"
+    return f"exited with status {status}"

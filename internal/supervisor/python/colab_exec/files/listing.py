@@ -1,0 +1,140 @@
+"""Finds files on the runtime, and describes them for a client that will fetch them."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..errors import RefusalError
+from .disk import BLOCK, PART_PREFIX, Disk, blocks
+from .parcel import compresses
+
+_MOST_FILES = 200_000
+_CACHES = frozenset(
+    ["__pycache__", ".ipynb_checkpoints", ".cache", ".config", ".git", ".mypy_cache", ".pytest_cache", ".ruff_cache"]
+)
+_WILDCARD = re.compile(r"[*?[]")
+
+
+@dataclass
+class Found:
+    """Files by the relative name that they should get, and those left out by the reason why."""
+
+    files: dict[str, str] = field(default_factory=dict)
+    folders: list[str] = field(default_factory=list)  # empty ones
+    skipped: dict[str, str] = field(default_factory=dict)
+
+    def add(self, name: str, path: str) -> None:
+        if len(self.files) >= _MOST_FILES:
+            raise RefusalError("too_large", f"there are over {_MOST_FILES} files", "Pack them into an archive first.")
+        if not os.path.isfile(path):
+            self.skipped[_printable(name)] = "not a regular file"
+        elif _printable(path) != path:
+            self.skipped[_printable(name)] = "its name is not UTF-8"
+        else:
+            self.files[name if self.files.get(name, path) == path else path.lstrip("/")] = path
+
+    def walk(self, root: str, prefix: str = "", wanted: Callable[[str, os.stat_result], bool] | None = None) -> None:
+        """Adds a folder's files. With a test for what is wanted, it passes over caches and mounts too."""
+        inside, pending = os.path.realpath(root) + os.sep, [(root, prefix)]
+        while pending:
+            folder, relative = pending.pop()
+            try:
+                entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+            except OSError as error:
+                self.skipped[_printable(relative)] = str(error.strerror)
+                continue
+            if not entries and relative and not wanted and _printable(relative) == relative:
+                self.folders.append(relative)
+            for entry in entries:
+                name = os.path.join(relative, entry.name)
+                if entry.name.startswith(PART_PREFIX):
+                    continue
+                if entry.is_dir(follow_symlinks=False):
+                    if not (wanted and _is_clutter(entry)):
+                        pending.append((entry.path, name))
+                elif wanted and not _passes(entry, wanted):
+                    continue
+                elif entry.is_symlink() and not os.path.realpath(entry.path).startswith(inside):
+                    self.skipped[_printable(name)] = "a link that leads outside the folder"
+                else:
+                    self.add(name, entry.path)
+
+    def match(self, pattern: str, base: str) -> bool:
+        """Adds what an absolute path or glob matches, and reports whether there was anything.
+
+        Names start at base, or for files outside it at the folder where the wildcards begin.
+        """
+        literal = os.path.lexists(pattern)
+        if not pattern.startswith(base + os.sep) and pattern != base:
+            base = os.path.dirname(pattern if literal else _WILDCARD.split(pattern)[0])
+        escaped = os.path.join(glob.escape(base), os.path.relpath(pattern, base))
+        paths = [pattern] if literal else sorted(glob.glob(escaped, recursive=True))
+        for path in map(os.path.normpath, paths):
+            name = os.path.relpath(path, base)
+            if os.path.isdir(path):
+                self.walk(path, "" if name == "." else name)
+            else:
+                self.add(name, path)
+        return bool(paths)
+
+
+def select(disk: Disk, pattern: str) -> tuple[str, Found]:
+    """Finds a file, a folder or a glob, and says which it was."""
+    path, found = disk.resolve(pattern), Found()
+    if os.path.isdir(path):
+        found.walk(path)
+        return "folder", found
+    kind = "file" if os.path.lexists(path) else "glob"
+    base = os.path.dirname(path)
+    if kind == "glob" and path.startswith(disk.work + os.sep):
+        base = os.path.dirname(disk.work + _WILDCARD.split(path[len(disk.work) :])[0])
+    elif kind == "glob":
+        base = os.path.dirname(_WILDCARD.split(path)[0])
+    if not found.match(path, base):
+        near = glob.glob(os.path.join(glob.escape(disk.work), "*", pattern)) if not os.path.isabs(pattern) else []
+        hint = f"Did you mean {near[0]}? Relative paths start at /content." if near else ""
+        raise RefusalError("not_found", f"nothing on the runtime matches {path}", hint)
+    return kind, found
+
+
+def describe(disk: Disk, found: Found) -> dict[str, Any]:
+    files, skipped = [], dict(found.skipped)
+    for name, path in found.files.items():
+        try:
+            status = os.stat(path)
+            file = {"name": name, "path": path, "size": status.st_size}
+            file["checksum"] = disk.checksum(path, length=status.st_size)
+            file["executable"] = bool(status.st_mode & 0o100)
+            # Raw ranges spare the runtime all work, and are best for what is large and does not compress.
+            if status.st_size >= BLOCK and not compresses(next(blocks(path, status.st_size // 2), b"")):
+                file["served_as"] = disk.served_as(path)
+            files.append(file)
+        except OSError as error:
+            skipped[name] = str(error.strerror)
+    return {
+        "files": files,
+        "folders": found.folders,
+        "skipped": [{"path": path, "reason": reason} for path, reason in skipped.items()],
+    }
+
+
+def _passes(entry: os.DirEntry[str], wanted: Callable[[str, os.stat_result], bool]) -> bool:
+    try:
+        return wanted(entry.path, entry.stat(follow_symlinks=False))
+    except FileNotFoundError:
+        return False
+
+
+def _is_clutter(folder: os.DirEntry[str]) -> bool:
+    if folder.name in _CACHES or os.path.exists(os.path.join(folder.path, "pyvenv.cfg")):
+        return True
+    return os.path.ismount(folder.path)  # such as all of the user's Drive
+
+
+def _printable(name: str) -> str:
+    return name.encode(errors="replace").decode()

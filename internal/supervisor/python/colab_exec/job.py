@@ -1,0 +1,147 @@
+"""A job's state, what clients see of it, and its record on disk."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import time
+from collections.abc import Callable
+from typing import Any
+
+from .errors import describe
+from .files.disk import Disk
+from .files.outputs import Outputs
+from .output import pages
+from .output.log import Log
+from .output.mask import Secrets
+from .output.transcript import Transcript
+from .signals import Change
+from .spec import Spec
+
+EXIT_CODES = {"timeout": 124, "lost": 125, "cancelled": 130}
+
+
+class Job:
+    """Its `status` is the twin of the Go type Snapshot, less the output."""
+
+    def __init__(self, spec: Spec, disk: Disk, secrets: Secrets) -> None:
+        self.spec, self._secrets = spec, secrets
+        self.path = os.path.join(disk.state, "jobs", spec.id)  # the start of its files' names
+        self.log = Log(self.path + ".log")
+        self.transcript = Transcript(self.log, secrets, len(spec.cells), spec.kind == "notebook")
+        self.outputs = Outputs(disk, spec.id, spec.outputs)
+        self.change = Change()
+        self.version = 1
+        self.status: dict[str, Any] = {
+            "id": spec.id,
+            "state": "queued",
+            "background": spec.background,
+            "created": time.time(),
+            "cells": len(spec.cells),
+            "cells_begun": 0,
+            "problems": [],
+        }
+        self.stop_reason = ""
+        self.cell_offsets: list[int] = []  # in the log
+        self.mark = ""  # of its worker, while it has one
+        self.answer: Callable[[dict[str, Any]], None] | None = None  # to a request that only the laptop can grant
+        self._result: dict[str, Any] | None = None  # until it is on disk
+
+    @property
+    def ended(self) -> bool:
+        return bool(self.status["state"] == "ended")
+
+    def update(self, **status: Any) -> None:
+        self.status.update(status)
+        self.version += 1
+        self.change.announce()
+
+    def stop(self, reason: str) -> None:
+        if not self.stop_reason and self.status["state"] not in ("saving", "ended"):
+            self.stop_reason = reason
+            self.update()
+
+    def problem(self, step: str, error: BaseException) -> None:
+        """Notes a failed step that is not the code."""
+        self.status["problems"].append({"step": step, **self._secrets.hide(describe(error))})
+
+    def fail(self, ename: str, evalue: str, traceback: str, exit_code: int, reason: str = "exception") -> None:
+        """Notes why the code did not succeed. A later cause replaces an earlier one."""
+        self.transcript.error(ename, evalue, traceback)
+        failure = self._secrets.hide({"ename": ename, "evalue": evalue})
+        self.update(failure=failure, exit_code=exit_code, reason=reason)
+
+    def end(self) -> None:
+        self.transcript.flush()
+        self.log.close()
+        self._result = {**self.transcript.summary(), **self.transcript.images()}
+        self.transcript = Transcript(self.log, self._secrets, 1, notebook=False)
+        # Of a thousand ended jobs, only what collecting needs stays in memory.
+        spec = self.spec
+        self.spec = Spec(spec.id, spec.kind, path=spec.path, release=spec.release, brings_home=spec.brings_home)
+        self.update(state="ended", ended=time.time())
+        with contextlib.suppress(OSError):
+            with open(self.path + ".result", "w") as file:
+                file.write(json.dumps(self._result))
+            self._result = None
+        self.record()
+
+    def snapshot(self, output: bool = True) -> dict[str, Any]:
+        snapshot = {**self.status, "version": self.version, "log_size": self.log.size}
+        if not self.ended:
+            snapshot["progress"] = self.transcript.progress()
+        if not output:
+            return snapshot
+        if not self.ended:
+            return {**snapshot, **self.transcript.summary()}
+        if self._result is not None:
+            return {**snapshot, **self._result}
+        with open(self.path + ".result") as file:
+            return {**snapshot, **json.load(file)}
+
+    def record(self) -> None:
+        """Writes what a later supervisor needs. Even an empty record keeps the job from running twice."""
+        record = {
+            "status": self.status,
+            "version": self.version,
+            "spec": {"release": self.spec.release, "brings_home": self.spec.brings_home, "outputs": self.outputs.globs},
+            "outputs": [self.outputs.folder, self.outputs.began, self.outputs.ended],
+            "cell_offsets": self.cell_offsets,
+            "result_on_disk": self.ended and self._result is None,
+        }
+        # Written in place, it needs no new block on a full disk. What follows it is ignored.
+        descriptor = os.open(self.path + ".json", os.O_WRONLY | os.O_CREAT, 0o600)
+        with contextlib.suppress(OSError):
+            os.write(descriptor, json.dumps(record).encode())
+        os.close(descriptor)
+
+    @classmethod
+    def recover(cls, path: str, disk: Disk, secrets: Secrets) -> Job:
+        """Reads a dead supervisor's record. If the job had not ended, it has now."""
+        try:
+            with open(path) as file:
+                record, _ = json.JSONDecoder().raw_decode(file.read())
+        except ValueError:
+            record = {"status": {"cells": 1}, "version": 0, "spec": {}, "cell_offsets": [], "result_on_disk": False}
+        spec = Spec(os.path.basename(path).removesuffix(".json"), **record["spec"])
+        spec.cells = [{}] * record["status"]["cells"]
+        job = cls(spec, disk, secrets)
+        job.log.recover()
+        job.status.update(record["status"])
+        job.version = record["version"] + (1 << 30)  # beyond any that a client has seen
+        job.outputs.folder, job.outputs.began, job.outputs.ended = record.get("outputs", (disk.work, 0, 0))
+        if not record["result_on_disk"]:
+            job._replay(record["cell_offsets"] or [0])
+            if not job.ended:
+                job.outputs.ended = disk.now()
+                why = "the supervisor on the runtime died, and the job with it (out of memory, or killed by the code?)"
+                job.fail("Lost", why, f"Lost: {why}", EXIT_CODES["lost"], "lost")
+            job.end()
+        return job
+
+    def _replay(self, offsets: list[int]) -> None:
+        for cell, (start, end) in enumerate(zip(offsets, [*offsets[1:], self.log.size])):
+            self.transcript.begin(cell)
+            for stream, text in pages.replay(self.log, start, end):
+                self.transcript.show(stream, text)

@@ -1,0 +1,106 @@
+"""A job's output, in order, read by cursor.
+
+The log is UTF-8 text in segment files, each named after its offset, and a cursor is an offset. Two bytes that
+UTF-8 never uses say which stream follows, and every segment starts with one.
+"""
+
+from __future__ import annotations
+
+import bisect
+import contextlib
+import glob
+import os
+import re
+from typing import BinaryIO
+
+SEGMENT = 1 << 20
+HEAD_SEGMENTS, TAIL_SEGMENTS = 8, 56
+_MARKS = {"stdout": b"\xfe", "stderr": b"\xff"}
+_RUN = re.compile(rb"([\xfe\xff])([^\xfe\xff]*)")
+
+
+class Log:
+    """Over its limit it loses its middle. A segment that the disk refuses stays in memory."""
+
+    def __init__(self, prefix: str) -> None:
+        self._prefix = prefix
+        self._starts: list[int] = []
+        self._memory: dict[int, bytearray] = {}
+        self._file: BinaryIO | None = None
+        self._stream = ""
+        self.size = 0
+
+    def recover(self) -> None:
+        """Takes up the segments that an earlier supervisor wrote."""
+        self._starts = sorted(int(path.rpartition(".")[2]) for path in glob.glob(glob.escape(self._prefix) + ".*"))
+        if self._starts:
+            self.size = self._starts[-1] + os.path.getsize(self._path(self._starts[-1]))
+
+    def append(self, stream: str, text: str) -> None:
+        data = text.encode(errors="replace")
+        if not self._stream or self.size - self._starts[-1] >= SEGMENT:
+            self._begin_segment()
+        if stream != self._stream:
+            self._stream, data = stream, _MARKS[stream] + data
+        self._memory[self._starts[-1]] += data
+        self.size += len(data)
+        if self._file:
+            try:
+                whole = self._file.write(data) == len(data)
+            except OSError:
+                whole = False
+            if not whole:
+                self._file.close()
+                self._file = None
+
+    def close(self) -> None:
+        """Ends the current segment."""
+        if self._file:
+            self._file.close()
+            del self._memory[self._starts[-1]]
+        self._file, self._stream = None, ""
+
+    def read(self, cursor: int, limit: int) -> tuple[list[tuple[str, str]], int]:
+        """Returns (stream, text) pairs of at most limit bytes, whole lines if it can, and the next cursor."""
+        if cursor >= self.size:
+            return [], self.size
+        index = max(0, bisect.bisect_right(self._starts, cursor) - 1)
+        segment, start = self._segment(self._starts[index]), cursor - self._starts[index]
+        if not 0 <= start < len(segment):
+            after = next((offset for offset in self._starts if offset > cursor), self.size)
+            return [("stderr", f"\n[{after - cursor} bytes dropped: the log is over its size limit]\n")], after
+        end = min(start + limit, len(segment))
+        if end < len(segment):
+            end = segment.rfind(b"\n", start, end) + 1 or end
+            while end < len(segment) and segment[end] & 0xC0 == 0x80:  # inside a character
+                end += 1
+        on_stderr = segment.rfind(b"\xff", 0, start) > segment.rfind(b"\xfe", 0, start)
+        runs = _RUN.findall(_MARKS["stderr" if on_stderr else "stdout"] + segment[start:end])
+        pairs = [
+            ("stdout" if mark == b"\xfe" else "stderr", text.decode(errors="ignore")) for mark, text in runs if text
+        ]
+        return pairs, cursor + end - start
+
+    def _begin_segment(self) -> None:
+        self.close()
+        self._starts.append(self.size)
+        self._memory[self.size] = bytearray()
+        if len(self._starts) > HEAD_SEGMENTS + TAIL_SEGMENTS:
+            dropped = self._starts.pop(HEAD_SEGMENTS)
+            self._memory.pop(dropped, None)
+            with contextlib.suppress(OSError):
+                os.remove(self._path(dropped))
+        with contextlib.suppress(OSError):
+            self._file = open(self._path(self.size), "wb", buffering=0)  # noqa: SIM115
+
+    def _segment(self, start: int) -> bytes | bytearray:
+        if (segment := self._memory.get(start)) is not None:
+            return segment
+        try:
+            with open(self._path(start), "rb") as file:
+                return file.read()
+        except FileNotFoundError:
+            return b""
+
+    def _path(self, start: int) -> str:
+        return f"{self._prefix}.{start}"

@@ -1,0 +1,77 @@
+"""Installs a job's requirements, once per runtime."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import importlib.metadata
+import importlib.util
+import os
+import shutil
+import signal
+import sys
+
+from .errors import RefusalError
+from .output.screen import Screen
+
+_LOG_TAIL = 3000
+
+
+class Packages:
+    def __init__(self, state: str) -> None:
+        self._file = os.path.join(state, "requirements.txt")
+        self._lock = asyncio.Lock()
+        self._installed: set[tuple[str, ...]] = set()
+
+    async def install(self, lines: list[str], folder: str, env: dict[str, str]) -> None:
+        """Raises with the end of the installer's log, which is otherwise dropped."""
+        async with self._lock:
+            if (folder, *lines) in self._installed:
+                return
+            if not await asyncio.to_thread(all, map(_satisfied, lines)):
+                with open(self._file, "w", encoding="utf-8") as file:
+                    file.write("\n".join(lines) + "\n")
+                status, log = await _run([*_installer(), "-r", self._file], folder, env)
+                if status:
+                    hint = "Correct the requirement. None of the code has run."
+                    raise RefusalError("bad_argument", f"the packages could not be installed:\n{log}", hint)
+            self._installed.add((folder, *lines))
+
+
+def _satisfied(line: str) -> bool:
+    """Spares the installer's start, and its look at the index, for the many packages that Colab has already."""
+    try:
+        from packaging.requirements import Requirement
+
+        wanted = Requirement(line)
+        plain = not wanted.extras and not wanted.url
+        return plain and wanted.specifier.contains(importlib.metadata.version(wanted.name), prereleases=True)
+    except (ImportError, ValueError):
+        return False
+
+
+def _installer() -> list[str]:
+    # uv is faster, but does not see the packages that a virtual environment inherits.
+    if (uv := shutil.which("uv")) and (sys.prefix == sys.base_prefix or not importlib.util.find_spec("pip")):
+        return [uv, "pip", "install", "--python", sys.executable]
+    return [sys.executable, "-m", "pip", "install", "--no-input", "--disable-pip-version-check"]
+
+
+async def _run(command: list[str], folder: str, env: dict[str, str]) -> tuple[int, str]:
+    process = await asyncio.create_subprocess_exec(
+        *command,
+        cwd=folder,
+        env=env,
+        stdin=asyncio.subprocess.DEVNULL,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.STDOUT,
+        start_new_session=True,
+    )
+    screen = Screen(_LOG_TAIL)
+    try:
+        while process.stdout and (data := await process.stdout.read(1 << 16)):
+            screen.write(data.decode(errors="replace"))
+        return await process.wait(), screen.clip().text()[-_LOG_TAIL:].strip()
+    finally:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)

@@ -1,0 +1,75 @@
+"""Hands out workers: each owner's lasting kernel, and fresh ones, of which one is kept ready."""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+import os
+import sys
+from collections import defaultdict
+
+from .process import Worker
+from .processes import MARK
+
+_SPARE_DELAY = 0.5  # seconds for which a new job has the cores to itself
+
+
+class Pool:
+    def __init__(self, machine: str, kernel_class: str) -> None:
+        self._prefix, self._kernel_class = f"{machine}.{os.getpid()}.", kernel_class
+        self._numbers = itertools.count()
+        self._kernels: dict[str, Worker] = {}
+        self.turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)  # by owner
+        self._spare: Worker | None = None
+        self._spare_saw: list[int] = []
+        self._prepare_spare()
+
+    def environment(self, extra: dict[str, str]) -> dict[str, str]:
+        """Returns the variables for a helper process, which is marked so that it cannot outlive us."""
+        return {**os.environ, "PYTHONUNBUFFERED": "1", **extra, MARK: self._prefix}
+
+    def script(self, env: dict[str, str]) -> Worker:
+        environment = self.environment(env)
+        if "MPLBACKEND" not in env:
+            environment.pop("MPLBACKEND", None)  # the kernel's, which needs a kernel
+        return self._start("script", environment)
+
+    def fresh(self, env: dict[str, str]) -> Worker:
+        """Returns a kernel that has run nothing. Variables such as PYTHONPATH count only at a process's start."""
+        if env:
+            return self._start(self._kernel_class, self.environment(env))
+        spare, self._spare = self._spare, None
+        asyncio.get_running_loop().call_later(_SPARE_DELAY, self._prepare_spare)
+        if spare and spare.status is None and self._spare_saw == _installations():
+            return spare
+        if spare:
+            spare.retire()
+        return self._start(self._kernel_class, self.environment({}))
+
+    def lasting(self, owner: str) -> tuple[Worker, bool]:
+        """Returns an owner's kernel, and whether it is new."""
+        kernel = self._kernels.get(owner)
+        if kernel and kernel.status is None:
+            return kernel, False
+        self._kernels[owner] = self.fresh({})
+        return self._kernels[owner], True
+
+    async def dismiss(self, owner: str) -> None:
+        """Ends an owner's kernel once the jobs that wait for it have run."""
+        async with self.turns[owner]:
+            if kernel := self._kernels.pop(owner, None):
+                kernel.retire()
+                await kernel.change.until(lambda: kernel.status is not None, 2)
+                await kernel.kill()
+
+    def _prepare_spare(self) -> None:
+        if self._spare is None:
+            self._spare, self._spare_saw = self._start(self._kernel_class, self.environment({})), _installations()
+
+    def _start(self, engine: str, env: dict[str, str]) -> Worker:
+        return Worker(engine, f"{self._prefix}{next(self._numbers)}.", env)
+
+
+def _installations() -> list[int]:
+    """Returns a value that changes when a package is installed, after which a waiting kernel is out of date."""
+    return [os.stat(path).st_mtime_ns for path in sys.path if path.endswith("-packages") and os.path.isdir(path)]

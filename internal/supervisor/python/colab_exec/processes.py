@@ -1,0 +1,42 @@
+"""Finds the processes that a job started, also those that left their parent and its group."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterator
+
+import psutil
+
+# Every worker has this variable, as "<machine>.<supervisor's pid>.<number>.", and its children inherit it.
+MARK = "COLAB_EXEC_WORKER"
+
+
+def marked(prefix: str) -> Iterator[psutil.Process]:
+    """Yields the processes whose mark starts with prefix, and their children, which may have dropped it."""
+    found: set[psutil.Process] = set()
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            if process not in found and process.environ().get(MARK, "").startswith(prefix):
+                found.update([process, *process.children(recursive=True)])
+    return (process for process in found if process.pid != os.getpid())
+
+
+def kill(prefix: str, started_after: float = 0, spare: int = 0) -> None:
+    """Kills marked processes, again if they forked meanwhile. The time is on psutil's clock."""
+    done = {spare}
+    while victims := [process for process in marked(prefix) if process.pid not in done]:
+        for process in victims:
+            done.add(process.pid)
+            with contextlib.suppress(psutil.Error):
+                if process.create_time() >= started_after:
+                    process.kill()
+
+
+def being_written(prefix: str) -> set[str]:
+    """Returns the files that marked processes have open for writing. A log that is only appended to is whole."""
+    paths: set[str] = set()
+    for process in marked(prefix):
+        with contextlib.suppress(psutil.Error):
+            paths.update(file.path for file in process.open_files() if getattr(file, "mode", "w") in ("w", "r+"))
+    return paths

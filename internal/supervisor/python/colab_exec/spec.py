@@ -1,0 +1,34 @@
+"""What a client asks of a job."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass
+class Spec:
+    """The twin of the Go type of the same name, which documents the fields."""
+
+    id: str
+    kind: str = "code"
+    cells: list[dict[str, Any]] = field(default_factory=list)
+    path: str = ""
+    text: str = ""
+    notebook: dict[str, Any] | None = None
+    args: list[str] = field(default_factory=list)
+    owner: str = ""
+    background: bool = False
+    parallel: bool = False
+    release: bool = False
+    timeout: float = 0
+    env: dict[str, str] = field(default_factory=dict)
+    secrets: dict[str, str] = field(default_factory=dict)
+    allow_mount: bool = False
+    project: dict[str, Any] | None = None
+    packages: list[str] = field(default_factory=list)
+    brings_home: bool = False
+    outputs: list[str] = field(default_factory=list)
+    drive_token: str = ""
+    fetches: list[dict[str, Any]] = field(default_factory=list)
+    saves: list[dict[str, Any]] = field(default_factory=list)

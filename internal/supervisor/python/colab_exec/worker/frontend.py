@@ -1,0 +1,80 @@
+"""Starts the runtime's own kind of kernel, and plays the notebook to which it believes it is talking.
+
+google.colab and every library that displays things need a real kernel. Its loop never runs, though:
+the worker calls the shell directly, and takes the kernel's messages before they reach a socket.
+"""
+
+from __future__ import annotations
+
+import base64
+import os
+import sys
+from typing import Any
+
+from . import bars
+from .channel import Channel
+
+_DISPLAYS = ("display_data", "execute_result", "update_display_data", "clear_output")
+
+
+def start(channel: Channel, kernel_class: str) -> Any:
+    """Returns the shell of a new kernel."""
+    sys.modules["debugpy"] = None  # type: ignore[assignment]  # no debugger can attach, and it is slow to import
+    from ipykernel.kernelapp import IPKernelApp
+
+    class App(IPKernelApp):  # type: ignore[misc]
+        outstream_class = ""  # we keep our own streams
+
+        def skip(self) -> None:
+            """Nobody connects."""
+
+        init_heartbeat = init_connection_file = write_connection_file = log_connection_info = skip
+
+    app = App.instance()
+    app.initialize(
+        [
+            f"--IPKernelApp.kernel_class={kernel_class}",
+            "--HistoryManager.hist_file=:memory:",
+            "--InteractiveShell.display_page=True",
+        ]
+    )
+    del sys.modules["debugpy"]
+    bars.prefer_text()
+    app.kernel.set_parent([], app.session.msg("execute_request"))
+    _Frontend(app, channel)
+    return app.shell
+
+
+class _Frontend:
+    def __init__(self, app: Any, channel: Channel) -> None:
+        self._app, self._channel, self._pid = app, channel, os.getpid()
+        self._stdin: Any = None
+        self._send, app.session.send = app.session.send, self._take
+
+    def _take(self, _stream: Any, message: Any, content: Any = None, *_: Any, **options: Any) -> Any:
+        if isinstance(message, str):
+            message = self._app.session.msg(message, content, metadata=options.get("metadata"))
+        kind, content = message["header"]["msg_type"], message["content"]
+        if kind in _DISPLAYS and os.getpid() != self._pid:
+            print(content.get("data", {}).get("text/plain", ""))
+        elif kind in _DISPLAYS:
+            self._channel.tell("display", _encode, kind=kind, content=content)
+        elif kind == "colab_request" and "colab_msg_id" in message["metadata"]:
+            metadata = message["metadata"]
+            answer = self._channel.tell("ask", kind=metadata["colab_request_type"], request=content.get("request"))
+            self._reply({"type": "colab_reply", "colab_msg_id": metadata["colab_msg_id"], **answer.get("reply", {})})
+        return message
+
+    def _reply(self, value: dict[str, Any]) -> None:
+        """google.colab reads its answers from the kernel's stdin socket."""
+        if self._stdin is None:
+            import zmq
+
+            self._stdin = zmq.Context().socket(zmq.DEALER)
+            self._stdin.linger = 0
+            self._stdin.connect(self._app.stdin_socket.last_endpoint.decode())
+        self._send(self._stdin, "input_reply", {"value": value})
+
+
+def _encode(value: object) -> str:
+    return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
