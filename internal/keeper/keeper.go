@@ -1,0 +1,126 @@
+// Package keeper looks after one leased runtime, in a detached process that lives as long as the lease.
+//
+// Hosts kill an MCP server within half a second, so nothing that matters can be left to one. The keeper
+// holds a socket open and pings Colab, finishes the jobs of processes that have gone, and releases the
+// runtime by the official route.
+package keeper
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/colab-exec/colab-exec/internal/courier"
+	"github.com/colab-exec/colab-exec/internal/fault"
+	"github.com/colab-exec/colab-exec/internal/fleet"
+	"github.com/colab-exec/colab-exec/internal/retry"
+)
+
+const (
+	// tick is how often the lease's folder is looked at. Nothing remote is polled.
+	tick        = 500 * time.Millisecond
+	searchEvery = 2 * time.Second
+	pingEvery   = time.Minute
+	// giveUpAfter is beyond the longest life that Colab gives a runtime.
+	giveUpAfter = 25 * time.Hour
+)
+
+type keeper struct {
+	fleet   *fleet.Fleet
+	courier *courier.Courier
+	rt      *fleet.Runtime
+
+	tasks      sync.WaitGroup
+	adopted    sync.Map     // the owners and jobs that have been seen to
+	delivering atomic.Int32 // adopted jobs that have yet to be delivered
+}
+
+// Keep returns when the lease has gone, or at once if it has a keeper already.
+func Keep(ctx context.Context, f *fleet.Fleet, c *courier.Courier, id string) error {
+	folder := f.Leases.Folder(id)
+	// Somebody who only looks for a keeper holds the lock for a moment too.
+	briefly, cancel := context.WithTimeout(ctx, tick)
+	defer cancel()
+	unlock, _ := folder.Lock(briefly, fleet.KeeperTask)
+	if unlock == nil {
+		return nil // there is another keeper, or no lease
+	}
+	l, err := folder.Read()
+	if err == nil {
+		k := &keeper{fleet: f, courier: c, rt: f.Open(l)}
+		err = k.run(ctx)
+	}
+	unlock()
+	if fault.Is(err, fault.NoRuntime) {
+		f.Close()
+		return folder.Remove() // what Windows would not delete while it was open
+	}
+	return err
+}
+
+func (k *keeper) run(ctx context.Context) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer k.tasks.Wait()
+	defer stop()
+	begin := sync.OnceFunc(func() {
+		k.tasks.Go(func() { k.ping(ctx) })
+		k.tasks.Go(func() { k.awaitDue(ctx) })
+		k.adoptOrphans(ctx)
+	})
+	for failures := 0; ; {
+		l, err := k.rt.Reload()
+		if err != nil {
+			return err
+		}
+		pause := tick
+		switch {
+		case l.Endpoint == "":
+			if err = k.rt.Search(ctx); !k.rt.Folder.InUse() && k.rt.Lease().Endpoint == "" && !l.Unsettled.IsZero() {
+				pause = searchEvery
+			}
+		case l.Releasing || time.Now().After(l.Expires()):
+			if err = k.rt.Release(ctx); err == nil {
+				continue
+			}
+		default:
+			begin()
+			k.buryOwners(ctx)
+		}
+		if failures++; err == nil {
+			failures = 0
+		} else if time.Since(l.Expires()) > giveUpAfter {
+			return errors.Join(err, k.rt.Folder.Remove())
+		}
+		if err := retry.Sleep(ctx, min(pause+time.Duration(failures)*tick, 15*time.Second)); err != nil {
+			return err
+		}
+	}
+}
+
+// release leaves the rest to run, which tries until a listing confirms it.
+func (k *keeper) release(ctx context.Context) {
+	if k.rt.MarkReleasing() != nil {
+		_ = k.rt.Release(ctx)
+	}
+}
+
+// ping keeps Colab from reclaiming the runtime, and watches the balance.
+func (k *keeper) ping(ctx context.Context) {
+	for {
+		l := k.rt.Lease()
+		every := pingEvery
+		if l.IdleLimit > 0 {
+			every = min(every, l.IdleLimit/3)
+		}
+		// A ping is often not answered, and the next is not to wait for that.
+		k.tasks.Go(func() { _ = k.fleet.Backend.KeepAlive(ctx, l.Endpoint) })
+		if retry.Sleep(ctx, every) != nil {
+			return
+		}
+		if errors.Is(k.fleet.CheckBalance(ctx, l.Limits.MinBalance), fleet.ErrLowBalance) {
+			k.release(ctx)
+		}
+	}
+}

@@ -1,0 +1,70 @@
+// Package lease records, on the local disk, each runtime that we hold or are allocating.
+//
+// A lease is written before its allocation is sent, so that a crash at any point leaves a runtime
+// that can be found. It is a folder of ids and destinations, never of code or output, and it is
+// deleted at release:
+//
+//	leases/<id>/lease.json     the [Lease]
+//	leases/<id>/jobs/<job>     a [Note] for each job that has yet to be collected
+//	leases/<id>/owners/<id>    a flag held up by each live process that has started a job
+//	leases/<id>/*.lock         who is allocating, keeping or using the runtime
+package lease
+
+import (
+	"time"
+
+	"github.com/colab-exec/colab-exec/internal/backend"
+)
+
+// format is the version of lease.json and the notes. Fields may be added without raising it.
+const format = 1
+
+// A Lease is our claim on one runtime.
+type Lease struct {
+	Format  int       `json:"format"`
+	ID      string    `json:"id"` // a UUID, and the key of the allocation
+	Place   Place     `json:"place"`
+	Name    string    `json:"name,omitempty"`
+	Created time.Time `json:"created"`
+	Limits  Limits    `json:"limits"`
+
+	Wanted   []backend.Hardware `json:"wanted"`   // in order of preference
+	Hardware backend.Hardware   `json:"hardware"` // what was asked for last
+	// Unsettled is when an allocation was last left without a clear answer; zero if never.
+	Unsettled time.Time `json:"unsettled,omitzero"`
+
+	Endpoint  string         `json:"endpoint,omitempty"` // empty until it is allocated
+	Layout    backend.Layout `json:"layout,omitzero"`
+	IdleLimit time.Duration  `json:"idle_limit_ns,omitempty"` // the provider's
+	Kernel    string         `json:"kernel,omitempty"`        // the supervisor's
+	Machine   string         `json:"machine,omitempty"`       // as the supervisor last named it
+
+	Attached  bool `json:"attached,omitempty"`  // we did not allocate it, and so only let go of it
+	Releasing bool `json:"releasing,omitempty"` // no more is to be started on it
+}
+
+// A Place says where a runtime lives.
+type Place struct {
+	Backend backend.Kind `json:"backend"`
+	Address string       `json:"address,omitempty"` // of a Jupyter server, or of the test origin
+}
+
+// Limits say when a runtime is released.
+type Limits struct {
+	Idle     time.Duration `json:"idle_ns"`
+	Hold     time.Duration `json:"hold_ns"`
+	Lifetime time.Duration `json:"lifetime_ns"`
+	// MinBalance is the balance, in compute units, at which it is released.
+	MinBalance float64 `json:"min_balance,omitempty"`
+}
+
+// Expires returns when the runtime is released, busy or not.
+func (l Lease) Expires() time.Time { return l.Created.Add(l.Limits.Lifetime) }
+
+// Label returns what to call the runtime.
+func (l Lease) Label() string {
+	if l.Name != "" {
+		return l.Name
+	}
+	return l.Endpoint
+}
