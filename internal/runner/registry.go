@@ -1,0 +1,85 @@
+package runner
+
+import (
+	"maps"
+	"slices"
+	"sync"
+)
+
+// The most that is kept of jobs that are done. Others are asked of their runtime, while that lasts.
+const (
+	maxKept      = 1000
+	maxKeptBytes = 24 << 20
+)
+
+// A registry holds the jobs that this process knows. Its zero value is empty.
+type registry struct {
+	mu    sync.Mutex
+	byID  map[string]*Job
+	kept  []keptJob // those that are done, the oldest first
+	bytes int
+	lines map[string]<-chan struct{} // by line, when its last job is placed
+}
+
+type keptJob struct {
+	id   string
+	size int
+}
+
+// add returns the job under its id: this one, unless there is one already.
+func (g *registry) add(j *Job) *Job {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.byID == nil {
+		g.byID = map[string]*Job{}
+	}
+	if g.byID[j.ID] == nil {
+		g.byID[j.ID] = j
+	}
+	return g.byID[j.ID]
+}
+
+func (g *registry) get(id string) *Job {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.byID[id]
+}
+
+func (g *registry) all() []*Job {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return slices.Collect(maps.Values(g.byID))
+}
+
+// keep counts a job that is done against the bounds, and forgets the oldest beyond them.
+func (g *registry) keep(j *Job) {
+	view := j.View()
+	size := 1024 + len(view.Stderr.Head) + len(view.Stderr.Tail) + 100*(len(view.Delivery.Files)+len(view.LeftOut))
+	for _, clip := range view.Stdout {
+		size += len(clip.Head) + len(clip.Tail)
+	}
+	for _, picture := range view.Pictures {
+		size += len(picture.Data)
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.kept, g.bytes = append(g.kept, keptJob{j.ID, size}), g.bytes+size
+	for len(g.kept) > 1 && (len(g.kept) > maxKept || g.bytes > maxKeptBytes) {
+		delete(g.byID, g.kept[0].id)
+		g.kept, g.bytes = g.kept[1:], g.bytes-g.kept[0].size
+	}
+}
+
+// lineUp puts a job behind the last in a line, and returns when that one is placed, or nil.
+// Jobs that take turns on a runtime must reach it in the order of their calls.
+func (g *registry) lineUp(line string, j *Job) <-chan struct{} {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.lines == nil {
+		g.lines = map[string]<-chan struct{}{}
+	}
+	maps.DeleteFunc(g.lines, func(_ string, placed <-chan struct{}) bool { return closed(placed) })
+	ahead := g.lines[line]
+	g.lines[line] = j.placed
+	return ahead
+}

@@ -1,0 +1,83 @@
+// Package runner is the core behind both faces, the MCP server and the CLI. Every kind of run takes
+// one path: it is planned here, submitted to a runtime's supervisor as a job, followed, and collected.
+package runner
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/colab-exec/colab-exec/internal/auth"
+	"github.com/colab-exec/colab-exec/internal/courier"
+	"github.com/colab-exec/colab-exec/internal/drive"
+	"github.com/colab-exec/colab-exec/internal/fleet"
+	"github.com/colab-exec/colab-exec/internal/project"
+	"github.com/colab-exec/colab-exec/internal/settings"
+)
+
+// Forever is a wait with no end.
+const Forever = 100 * 365 * 24 * time.Hour
+
+// closePatience is how long an exit waits to tell runtimes which jobs have been collected.
+const closePatience = 2 * time.Second
+
+// A Runner serves one process's calls. It is safe for concurrent use.
+type Runner struct {
+	Settings *settings.Settings
+	Fleet    *fleet.Fleet
+
+	drive       *drive.Client
+	driveTokens *auth.Source
+	courier     *courier.Courier
+
+	life       context.Context // of work that outlives its call
+	end        context.CancelFunc
+	work       sync.WaitGroup
+	collecting sync.RWMutex // read-locked by each acknowledgement on its way
+	root       atomic.Pointer[string]
+	hadKernel  atomic.Bool
+
+	jobs      registry
+	transfers transfers
+}
+
+// New returns a runner. It touches neither the disk nor the network.
+func New(s *settings.Settings, f *fleet.Fleet, c *courier.Courier, driveTokens *auth.Source) *Runner {
+	r := &Runner{Settings: s, Fleet: f, drive: c.Drive, driveTokens: driveTokens, courier: c}
+	r.life, r.end = context.WithCancel(context.Background())
+	r.root.Store(&s.Root)
+	return r
+}
+
+// Close stops following jobs. They go on, and their runtimes' keepers take over.
+func (r *Runner) Close() {
+	giveUp := time.AfterFunc(closePatience, r.end)
+	defer giveUp.Stop()
+	r.awaitCollecting()
+	r.end()
+	r.work.Wait()
+	r.Fleet.Close()
+}
+
+func (r *Runner) awaitCollecting() {
+	r.collecting.Lock()
+	defer r.collecting.Unlock()
+}
+
+// OfferRoot says where the host's project is. Relative paths start there, unless the user has set ROOT.
+func (r *Runner) OfferRoot(dir string) {
+	if r.Settings.Root == "" {
+		r.root.Store(&dir)
+	}
+}
+
+func (r *Runner) resolve(path string) (string, error) { return settings.Resolve(*r.root.Load(), path) }
+
+func (r *Runner) guard() project.Guard {
+	private := []string{r.Settings.ConfigDir}
+	if file, err := r.resolve(r.Settings.SecretsFile); err == nil && r.Settings.SecretsFile != "" {
+		private = append(private, file)
+	}
+	return project.Guard{Private: private}
+}
