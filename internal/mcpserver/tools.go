@@ -1,0 +1,44 @@
+package mcpserver
+
+// firstTool is the one on which the run options are described in full. Elsewhere each has only its
+// first sentence, which keeps the list of tools under 12 KB.
+const firstTool = "colab_execute"
+
+// Tools lists every tool.
+var Tools = []Tool{
+	tool(firstTool,
+		"Run Python on a Colab GPU/TPU, as in a notebook: variables last between calls, !commands and %magics work, "+
+			"and the last expression and plots are returned. `# %%` lines split cells. "+
+			"If it is unfinished at `wait`, you get exit_code null and a job_id for colab_poll.",
+		destroys, execute),
+	tool("colab_execute_file",
+		"Run a local .py (as `python file args`) or .ipynb on Colab, in a fresh process. "+
+			"Add project_dir if it imports or reads other local files. Options are as in colab_execute.",
+		destroys, executeFile),
+	tool("colab_execute_notebook",
+		"As colab_execute, and saves the files that the code made in output_dir, also zipped. For an .ipynb use colab_execute_file.",
+		destroys, executeNotebook),
+	tool("colab_poll",
+		"Get a job's status (starting, running, completed, failed), its latest output and, once it has ended, its result.",
+		adds, poll),
+	tool("colab_jobs", "List jobs, those of other sessions too.", reads, jobs),
+	tool("colab_cancel", "Stop a job. Its files and its output so far are kept.", destroys, cancel),
+	tool("colab_upload",
+		"Copy a local file, folder or glob of any size to the runtime, as cp -r would. Allocates one if need be.",
+		destroys, upload),
+	tool("colab_download", "Copy a file, folder or glob of any size from the runtime, as cp -r would.", destroys, download),
+	tool("colab_drive_upload",
+		"Upload a local file or folder to Google Drive, replacing one of the same name. A run reads it with drive_fetch.",
+		destroys, driveUpload),
+	tool("colab_drive_download",
+		"Download a file or folder from Google Drive. Only what these tools put there is visible.",
+		destroys, driveDownload),
+	tool("colab_status",
+		"List runtimes (hardware, RAM, GPU and disk use, jobs, time to release), the balance and eligible accelerators. Allocates nothing.",
+		reads, status),
+	tool("colab_runtime",
+		"release a runtime now to stop its billing, restart your kernel (clears variables, keeps files), "+
+			"start one ahead of need, or attach one that is open in a browser.",
+		destroys, manage),
+	tool("colab_version", "Get this server's version.", reads, showVersion),
+}
