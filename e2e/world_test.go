@@ -1,0 +1,160 @@
+//go:build unix
+
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/colab-exec/colab-exec/internal/colabtest"
+)
+
+// patience is how long a test waits for what should happen in seconds. It is no measure of speed.
+const patience = 90 * time.Second
+
+// A world is one user: a Google account that is signed in, a home folder and a working folder.
+// When its test ends, it releases what is held, and fails the test if anything is left behind.
+type world struct {
+	t      *testing.T
+	google *colabtest.Google
+	home   string
+	config string
+	dir    string   // where commands and servers start
+	env    []string // later entries win
+
+	mu       sync.Mutex
+	children []*process
+}
+
+// newWorld makes its test parallel. Settings are given as "IDLE=2s".
+func newWorld(t *testing.T, opts colabtest.Options, settings ...string) *world {
+	t.Parallel()
+	top, err := filepath.EvalSymlinks(t.TempDir())
+	check(t, err)
+	w := &world{t: t, home: filepath.Join(top, "home"), dir: filepath.Join(top, "work"), google: colabtest.Start(t, opts)}
+	w.config = filepath.Join(w.home, ".config", "colab-exec")
+	temp, races := filepath.Join(w.home, "tmp"), filepath.Join(top, "race")
+	for _, dir := range []string{w.config, w.dir, temp} {
+		check(t, os.MkdirAll(dir, 0o700))
+	}
+	w.google.WriteLogins(w.config)
+	w.env = []string{
+		"HOME=" + w.home, "TMPDIR=" + temp, "LANG=C.UTF-8", "PATH=" + filepath.Dir(python) + ":/usr/bin:/bin",
+		"GORACE=atexit_sleep_ms=0 log_path=" + races,
+	}
+	w.set("TEST_ORIGIN=" + w.google.Origin().String())
+	w.set(settings...)
+	t.Cleanup(func() {
+		w.tidy()
+		reports, _ := filepath.Glob(races + ".*")
+		for _, report := range reports {
+			t.Errorf("data race:\n%s", readFile(t, report))
+		}
+	})
+	return w
+}
+
+// set changes settings for the processes that start from now on.
+func (w *world) set(settings ...string) {
+	for _, setting := range settings {
+		w.env = append(w.env, "COLAB_EXEC_"+setting)
+	}
+}
+
+// within returns the same world for a subtest.
+func (w *world) within(t *testing.T) *world {
+	sub := &world{t: t, google: w.google, home: w.home, config: w.config, dir: w.dir, env: slices.Clone(w.env)}
+	t.Cleanup(sub.endChildren)
+	return sub
+}
+
+func (w *world) endChildren() {
+	for _, p := range w.children {
+		p.kill()
+	}
+}
+
+func (w *world) tidy() {
+	w.endChildren()
+	w.google.Restore()
+	if len(w.leases()) > 0 {
+		w.cli("release", "--all", "--force")
+	}
+	// A test may have left the keeper with no way to finish.
+	for _, lease := range w.leases() {
+		check(w.t, os.RemoveAll(lease))
+	}
+	w.eventually("every keeper exits", func() bool { return len(w.keepers()) == 0 })
+}
+
+// leases returns the folder of each lease.
+func (w *world) leases() []string {
+	leases, _ := filepath.Glob(filepath.Join(w.config, "leases", "*"))
+	return leases
+}
+
+// keepers returns the process ids of this world's keepers.
+func (w *world) keepers() (pids []int) {
+	args := []string{"axww", "e", "-o", "pid=,command="}
+	if _, err := os.Stat("/proc/self"); err != nil {
+		args[1] = "-E"
+	}
+	out, err := exec.Command("ps", args...).Output()
+	check(w.t, err)
+	for line := range strings.Lines(string(out)) {
+		if strings.Contains(line, binary+" keeper ") && strings.Contains(line, "CONFIG_DIR="+w.config) {
+			pid, err := strconv.Atoi(strings.Fields(line)[0])
+			check(w.t, err)
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+// runtime returns the one runtime that the account holds.
+func (w *world) runtime() colabtest.Runtime {
+	w.t.Helper()
+	held := w.google.Runtimes()
+	if len(held) != 1 {
+		w.t.Fatalf("the account holds %d runtimes, want 1", len(held))
+	}
+	return held[0]
+}
+
+// awaitRelease waits until nothing is held, and returns why each runtime ended.
+func (w *world) awaitRelease() (reasons []colabtest.Why) {
+	w.t.Helper()
+	w.eventually("every runtime is released", func() bool { return len(w.google.Runtimes()) == 0 })
+	for _, ending := range w.google.Ended() {
+		reasons = append(reasons, ending.Why)
+	}
+	return reasons
+}
+
+func (w *world) eventually(what string, done func() bool) {
+	w.t.Helper()
+	for giveUp := time.Now().Add(patience); !done(); time.Sleep(50 * time.Millisecond) {
+		if time.Now().After(giveUp) {
+			w.t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+// write makes a file in the working folder, and returns its path.
+func (w *world) write(name, content string) string {
+	w.t.Helper()
+	return writeFile(w.t, filepath.Join(w.dir, name), content)
+}
+
+// read returns a file in the working folder.
+func (w *world) read(name string) string {
+	w.t.Helper()
+	return readFile(w.t, filepath.Join(w.dir, name))
+}
