@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/colab-exec/colab-exec/internal/reply"
 	"github.com/colab-exec/colab-exec/internal/runner"
 	"github.com/colab-exec/colab-exec/internal/supervisor"
-	"github.com/colab-exec/colab-exec/internal/transfer"
 )
 
 const maxSkippedShown = 8
@@ -81,7 +79,7 @@ func (a *app) listDrive(ctx context.Context, args []string) error {
 	return nil
 }
 
-// moved reports a transfer. A download that would have had to overwrite, or that met a changing file, has failed.
+// moved reports a transfer. A download that could not write all of its files has failed.
 func (a *app) moved(answer any, err error) error {
 	if err != nil {
 		return err
@@ -103,9 +101,7 @@ func (a *app) moved(answer any, err error) error {
 		a.listSkipped("skipped", skipped)
 		a.sayAll(notes)
 	})
-	if slices.ContainsFunc(skipped, func(s supervisor.Skipped) bool {
-		return s.Reason == transfer.ReasonExists || s.Reason == transfer.ReasonChanged
-	}) {
+	if t, ok := answer.(reply.Transfer); ok && t.Failed > 0 {
 		return exitStatus(exitFailure)
 	}
 	return nil

@@ -15,6 +15,7 @@ type Transfer struct {
 	RemotePath string               `json:"remote_path"`
 	Names      []string             `json:"names,omitempty"` // of what a glob matched
 	Skipped    []supervisor.Skipped `json:"skipped,omitempty"`
+	Failed     int                  `json:"-"` // of the skipped, those that were to be moved
 	Runtime    string               `json:"runtime,omitempty"`
 	Hint       hints                `json:"hint,omitempty"`
 }

@@ -83,7 +83,7 @@ func skippedOf(tree project.Tree) (skipped []supervisor.Skipped) {
 }
 
 func describe(result transfer.Result, glob bool) reply.Transfer {
-	t := reply.Transfer{Files: len(result.Names) - result.Unchanged, Bytes: result.Bytes, Unchanged: result.Unchanged, Skipped: result.Skipped}
+	t := reply.Transfer{Files: len(result.Names) - result.Unchanged, Bytes: result.Bytes, Unchanged: result.Unchanged, Skipped: result.Skipped, Failed: result.Failed}
 	if glob {
 		t.Names = result.Names
 	}
@@ -124,6 +124,8 @@ func (r *Runner) Download(ctx context.Context, req DownloadRequest, wait time.Du
 			if answer.Hint = append(answer.Hint, "Pass overwrite to replace what is here."); lone {
 				err = fault.New(fault.Exists, "%s exists here, and differs", answer.Skipped[0].Path).WithHint("Pass overwrite, or another local_path.")
 			}
+		case lone:
+			err = fault.New(fault.BadArgument, "%s cannot be fetched: %s", answer.Skipped[0].Path, answer.Skipped[0].Reason)
 		}
 		return answer, err
 	})
@@ -134,9 +136,9 @@ func (r *Runner) download(ctx context.Context, from *supervisor.Client, req Down
 	if err != nil {
 		return answer, false, err
 	}
-	names := make([]string, len(listing.Files))
-	for i, file := range listing.Files {
-		names[i] = file.Name
+	names := slices.Clone(listing.Folders)
+	for _, file := range listing.Files {
+		names = append(names, file.Name)
 	}
 	target, err := r.resolve(cmp.Or(req.LocalPath, "."))
 	if err == nil && listing.Kind != "glob" {
@@ -148,7 +150,7 @@ func (r *Runner) download(ctx context.Context, from *supervisor.Client, req Down
 	}
 	dir := target
 	if listing.Kind == "file" {
-		dir, listing.Files, listing.Folders = filepath.Dir(target), listing.Files[:min(len(names), 1)], nil
+		dir, listing.Files, listing.Folders = filepath.Dir(target), listing.Files[:min(len(listing.Files), 1)], nil
 		for i := range listing.Files {
 			listing.Files[i].Name = filepath.Base(target)
 		}

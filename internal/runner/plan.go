@@ -137,7 +137,7 @@ func (r *Runner) planEnvironment(p *plan) (err error) {
 	}
 	items := append([]string{}, p.Packages...)
 	for i, item := range items {
-		if file, _ := r.locate(p, item); isFile(file) {
+		if file, _ := r.locate(p, item); source.MayNameList(item) && isFile(file) {
 			items[i] = file
 		}
 	}

@@ -156,9 +156,13 @@ func logicalLines(text string) iter.Seq2[int, string] {
 	}
 }
 
+// MayNameList reports whether a file of this name would be taken for a requirements file.
+func MayNameList(word string) bool {
+	return listName.MatchString(word) || maybeListName.MatchString(word) && !archive.MatchString(word)
+}
+
 func isList(word, root string) bool {
-	return listName.MatchString(word) ||
-		maybeListName.MatchString(word) && !archive.MatchString(word) && isFile(resolve(word, root))
+	return listName.MatchString(word) || MayNameList(word) && isFile(resolve(word, root))
 }
 
 func isFile(path string) bool {

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/colab-exec/colab-exec/internal/fault"
@@ -78,6 +79,14 @@ func (d destination) finish(f *os.File, part, name string) (err error) {
 	return err
 }
 
+// explain says which file an error concerns, since the system's own text names a hidden part.
+func (d destination) explain(name string, err error) error {
+	if fault.Is(err, fault.DiskFull) {
+		return fault.New(fault.DiskFull, "there is no room for %s on this machine", filepath.Join(d.Name(), name))
+	}
+	return err
+}
+
 func modeFor(executable bool) fs.FileMode {
 	if executable {
 		return 0o755
@@ -86,11 +95,11 @@ func modeFor(executable bool) fs.FileMode {
 }
 
 // Landing returns where a file or folder of the given name goes when it is copied to dest: as under
-// cp -r, but a repeat lands in the same place. names are a folder's files. With into, dest is the
+// cp -r, but a repeat lands in the same place. names are what a folder holds. With into, dest is the
 // folder to land in whether or not it exists.
 func Landing(dest string, into bool, name string, folder bool, names []string) (string, error) {
-	entries, err := os.ReadDir(dest)
-	if isFolder := err == nil; !into && (!isFolder || folder && (filepath.Base(dest) == name || isEarlierCopy(entries, names))) {
+	info, err := os.Stat(dest)
+	if isFolder := err == nil && info.IsDir(); !into && (!isFolder || folder && (filepath.Base(dest) == name || isEarlierCopy(dest, name, names))) {
 		return dest, nil
 	}
 	if !filepath.IsLocal(name) || filepath.Base(name) != name || name == "." {
@@ -100,18 +109,19 @@ func Landing(dest string, into bool, name string, folder bool, names []string) (
 }
 
 // isEarlierCopy reports whether a folder has something in it, and nothing that the source has not.
-func isEarlierCopy(entries []os.DirEntry, names []string) bool {
-	top := map[string]bool{".DS_Store": true}
+func isEarlierCopy(dir, name string, names []string) bool {
+	top := map[string]bool{}
 	for _, name := range names {
 		first, _, _ := strings.Cut(name, "/")
 		top[first] = true
 	}
-	for _, entry := range entries {
-		if !top[entry.Name()] && !strings.HasPrefix(entry.Name(), partPrefix) {
-			return false
-		}
+	entries, _ := os.ReadDir(dir)
+	entries = slices.DeleteFunc(entries, func(e os.DirEntry) bool { return e.Name() == ".DS_Store" || strings.HasPrefix(e.Name(), partPrefix) })
+	if len(entries) == 0 || slices.ContainsFunc(entries, func(e os.DirEntry) bool { return !top[e.Name()] }) {
+		return false
 	}
-	return len(entries) > 0
+	// A project often holds a package of its own name, which a copy inside dir must not pass for.
+	return len(entries) > 1 || entries[0].Name() != name || !isEarlierCopy(filepath.Join(dir, name), "", names)
 }
 
 // CheckFolder says whether files could be written in dir, and leaves no trace of asking.

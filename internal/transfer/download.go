@@ -167,8 +167,9 @@ func (d *download) record(a arrival, err error) error {
 	defer d.mu.Unlock()
 	switch {
 	case fault.Is(err, fault.DiskFull):
-		return fault.New(fault.DiskFull, "there is no room for %s on this machine", filepath.Join(d.dest.Name(), a.local))
+		return d.dest.explain(a.local, err)
 	case err != nil:
+		d.result.Failed++
 		d.result.Skipped = append(d.result.Skipped, supervisor.Skipped{Path: a.Name, Reason: err.Error()})
 	default:
 		d.result.Names = append(d.result.Names, filepath.ToSlash(a.local))

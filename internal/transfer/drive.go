@@ -92,7 +92,7 @@ func FromDrive(ctx context.Context, from *drive.Client, files []drive.Entry, tar
 			m.add(file.Size)
 			return nil
 		}
-		return dest.write(name, false, func(w io.Writer) error { return from.Download(ctx, file.File, w, m.follower()) })
+		return dest.explain(name, dest.write(name, false, func(w io.Writer) error { return from.Download(ctx, file.File, w, m.follower()) }))
 	})
 }
 

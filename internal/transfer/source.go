@@ -74,12 +74,7 @@ func Describe(sources []Source) []supervisor.File {
 
 // Supply sends the sources' contents as one stream, so that many small files cost few requests.
 func Supply(ctx context.Context, to *supervisor.Client, sources []Source, m *Meter) (supervisor.Supply, error) {
-	stream := concatenation{sources: sources, ends: make([]int64, len(sources))}
-	var size int64
-	for i, source := range sources {
-		size += source.Size
-		stream.ends[i] = size
-	}
+	stream, size := concatenate(sources)
 	m.begin(size)
 	files := Describe(sources)
 	manifest, _ := json.Marshal(files)
@@ -91,6 +86,15 @@ func Supply(ctx context.Context, to *supervisor.Client, sources []Source, m *Met
 type concatenation struct {
 	sources []Source
 	ends    []int64
+}
+
+func concatenate(sources []Source) (c concatenation, size int64) {
+	c = concatenation{sources: sources, ends: make([]int64, len(sources))}
+	for i, source := range sources {
+		size += source.Size
+		c.ends[i] = size
+	}
+	return c, size
 }
 
 func (c concatenation) ReadAt(p []byte, offset int64) (n int, err error) {

@@ -19,6 +19,7 @@ type Result struct {
 	Bytes     int64    // of those that were moved
 	Unchanged int
 	Skipped   []supervisor.Skipped
+	Failed    int // of the skipped, those that were to be moved
 }
 
 // A Meter counts a transfer's bytes for whoever is watching. A nil one counts nothing.

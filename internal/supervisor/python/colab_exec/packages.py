@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import codecs
 import contextlib
 import importlib.metadata
 import importlib.util
@@ -12,7 +13,9 @@ import signal
 import sys
 
 from .errors import RefusalError
+from .output.mask import Secrets
 from .output.screen import Screen
+from .spec import Spec
 
 _LOG_TAIL = 3000
 
@@ -23,15 +26,18 @@ class Packages:
         self._lock = asyncio.Lock()
         self._installed: set[tuple[str, ...]] = set()
 
-    async def install(self, lines: list[str], folder: str, env: dict[str, str]) -> None:
+    async def install(self, spec: Spec, folder: str, env: dict[str, str]) -> None:
         """Raises with the end of the installer's log, which is otherwise dropped."""
+        lines, secrets = spec.packages, Secrets()
+        secrets.add(spec.secrets.values())
         async with self._lock:
             if (folder, *lines) in self._installed:
                 return
             if not await asyncio.to_thread(all, map(_satisfied, lines)):
                 with open(self._file, "w", encoding="utf-8") as file:
                     file.write("\n".join(lines) + "\n")
-                status, log = await _run([*_installer(), "-r", self._file], folder, env)
+                self._installed.clear()  # these may replace the versions that others asked for
+                status, log = await _run([*_installer(), "-r", self._file], folder, env, secrets)
                 if status:
                     hint = "Correct the requirement. None of the code has run."
                     raise RefusalError("bad_argument", f"the packages could not be installed:\n{log}", hint)
@@ -57,7 +63,8 @@ def _installer() -> list[str]:
     return [sys.executable, "-m", "pip", "install", "--no-input", "--disable-pip-version-check"]
 
 
-async def _run(command: list[str], folder: str, env: dict[str, str]) -> tuple[int, str]:
+async def _run(command: list[str], folder: str, env: dict[str, str], secrets: Secrets) -> tuple[int, str]:
+    """Masks the log before it cuts it, which could leave half of a secret."""
     process = await asyncio.create_subprocess_exec(
         *command,
         cwd=folder,
@@ -67,10 +74,12 @@ async def _run(command: list[str], folder: str, env: dict[str, str]) -> tuple[in
         stderr=asyncio.subprocess.STDOUT,
         start_new_session=True,
     )
-    screen = Screen(_LOG_TAIL)
+    screen, decoder, held = Screen(_LOG_TAIL), codecs.getincrementaldecoder("utf-8")("replace"), ""
     try:
         while process.stdout and (data := await process.stdout.read(1 << 16)):
-            screen.write(data.decode(errors="replace"))
+            text, held = secrets.split(held + decoder.decode(data))
+            screen.write(text)
+        screen.write(secrets.hide(held))
         return await process.wait(), screen.clip().text()[-_LOG_TAIL:].strip()
     finally:
         with contextlib.suppress(ProcessLookupError, PermissionError):

@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from . import drive_steps, scripts
+from .errors import RefusalError
 from .execution import Execution
 from .files.disk import Disk
 from .files.projects import Projects
@@ -77,7 +78,7 @@ class Pipeline:
             await self._step(job, "drive_fetch", fetch.place)
         if spec.packages:
             env = self._pool.environment({**spec.secrets, **spec.env})
-            await self._step(job, "packages", lambda: self._packages.install(spec.packages, job.outputs.folder, env))
+            await self._step(job, "packages", lambda: self._packages.install(spec, job.outputs.folder, env))
 
     async def _step(self, job: Job, name: str, step: Callable[[], Awaitable[Any]]) -> Any:
         """Runs a step that comes before the code, unless the job is cancelled first."""
@@ -143,6 +144,9 @@ class Pipeline:
         spec = job.spec
         job.transcript.flush()
         job.update(state="saving")
+        if job.status.get("reason") == "kernel_died" and (spec.brings_home or spec.saves):
+            with contextlib.suppress(RefusalError):  # its collector will hear of it
+                await asyncio.to_thread(job.outputs.suspect_latest)
         if spec.notebook:
             copy = await asyncio.to_thread(notebook.executed, spec.notebook, job.transcript, job.status["cells_begun"])
             try:

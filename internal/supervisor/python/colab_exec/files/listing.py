@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import glob
 import os
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,7 +16,6 @@ _MOST_FILES = 200_000
 _CACHES = frozenset(
     ["__pycache__", ".ipynb_checkpoints", ".cache", ".config", ".git", ".mypy_cache", ".pytest_cache", ".ruff_cache"]
 )
-_WILDCARD = re.compile(r"[*?[]")
 
 
 @dataclass
@@ -64,20 +62,24 @@ class Found:
                 else:
                     self.add(name, entry.path)
 
-    def match(self, pattern: str, base: str) -> bool:
+    def match(self, pattern: str, base: str = "", caches: bool = True) -> bool:
         """Adds what an absolute path or glob matches, and reports whether there was anything.
 
-        Names start at base, or for files outside it at the folder where the wildcards begin.
+        As much of the pattern as exists is taken literally. Names start there, unless that is within base.
         """
-        literal = os.path.lexists(pattern)
-        if not pattern.startswith(base + os.sep) and pattern != base:
-            base = os.path.dirname(pattern if literal else _WILDCARD.split(pattern)[0])
-        escaped = os.path.join(glob.escape(base), os.path.relpath(pattern, base))
-        paths = [pattern] if literal else sorted(glob.glob(escaped, recursive=True))
-        for path in map(os.path.normpath, paths):
+        start = os.path.dirname(pattern)
+        while not os.path.isdir(start):
+            start = os.path.dirname(start)
+        if not base or not (pattern + os.sep).startswith(base + os.sep):
+            base = start
+        paths = [pattern]
+        if not os.path.lexists(pattern):
+            paths = glob.glob(os.path.join(glob.escape(start), os.path.relpath(pattern, start)), recursive=True)
+            paths = [path for path in paths if caches or _CACHES.isdisjoint(path[len(start) :].split(os.sep))]
+        for path in sorted(map(os.path.normpath, paths)):
             name = os.path.relpath(path, base)
             if os.path.isdir(path):
-                self.walk(path, "" if name == "." else name)
+                self.walk(path, "" if name == "." else name, None if caches else lambda *_: True)
             else:
                 self.add(name, path)
         return bool(paths)
@@ -90,12 +92,7 @@ def select(disk: Disk, pattern: str) -> tuple[str, Found]:
         found.walk(path)
         return "folder", found
     kind = "file" if os.path.lexists(path) else "glob"
-    base = os.path.dirname(path)
-    if kind == "glob" and path.startswith(disk.work + os.sep):
-        base = os.path.dirname(disk.work + _WILDCARD.split(path[len(disk.work) :])[0])
-    elif kind == "glob":
-        base = os.path.dirname(_WILDCARD.split(path)[0])
-    if not found.match(path, base):
+    if not found.match(path):
         near = glob.glob(os.path.join(glob.escape(disk.work), "*", pattern)) if not os.path.isabs(pattern) else []
         hint = f"Did you mean {near[0]}? Relative paths start at /content." if near else ""
         raise RefusalError("not_found", f"nothing on the runtime matches {path}", hint)

@@ -12,6 +12,8 @@ from collections.abc import Callable
 from .disk import Disk, Stamp, stamp
 from .listing import Found
 
+_LAST_MOMENTS = 5_000_000_000  # nanoseconds; a process that holds much memory is slow to die
+
 
 class Outputs:
     """They are told by the time of their last change, which no program can set, so a run needs no scan before it."""
@@ -40,10 +42,16 @@ class Outputs:
             found.walk(self.folder, wanted=self._is_ours)
         elif self.began:
             for pattern in self.globs:
-                if not found.match(self._disk.resolve(pattern, self.folder), self.folder):
+                if not found.match(self._disk.resolve(pattern, self.folder), self.folder, caches=False):
                     found.skipped[pattern] = "nothing matches it"
-            found.folders.clear()
         return found
+
+    def suspect_latest(self) -> None:
+        """A killed process cannot be asked what it was writing. Most likely it is the file that changed last."""
+        stamps = ((stamp(path), path) for path in self.find().files.values())
+        changed, path = max(((status[2], path) for status, path in stamps if status), default=(0, ""))
+        if changed >= max(self.began, self.ended - _LAST_MOMENTS):
+            self.torn.add(os.path.realpath(path))
 
     def freeze(self, saved: str = "") -> None:
         """Copies what find returns out of the next job's way, until it has been collected."""
@@ -54,8 +62,8 @@ class Outputs:
             for name, path in found.files.items():
                 with contextlib.suppress(OSError):  # with no room for a copy, the original is the best there is
                     found.files[name] = self._copy(path, "frozen")
-                    if path in self.torn:
-                        self.torn.add(found.files[name])
+                    if os.path.realpath(path) in self.torn:
+                        self.torn.add(os.path.realpath(found.files[name]))
             self._frozen[saved] = found
 
     def mirror(self, being_written: Callable[[], set[str]]) -> Found:
@@ -71,7 +79,7 @@ class Outputs:
                     break
                 time.sleep(pause)
                 stamps = {path: stamp(path) for path in waiting.values()}
-                unfinished = being_written()
+                unfinished = being_written() | self.torn
                 for name, path in list(waiting.items()):
                     if os.path.realpath(path) in unfinished:
                         continue
@@ -80,6 +88,8 @@ class Outputs:
                         if stamp(path) == stamps[path]:
                             copies.files[name], self._round[path] = copy, stamps[path]
                             del waiting[name]
+            if self.ended:  # its death may have closed a file half-way
+                self._round, copies = {}, Found()
             return copies
 
     def confirm_mirror(self) -> None:

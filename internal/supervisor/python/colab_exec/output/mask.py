@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Iterable
 from typing import Any
+from urllib.parse import quote, quote_plus
 
 MASK = "***"
 # Hiding a value such as "1" would garble all output, and show where each 1 was.
@@ -21,12 +22,7 @@ class Secrets:
         self._pattern: re.Pattern[str] | None = None
 
     def add(self, values: Iterable[str]) -> None:
-        spellings = {
-            spelling
-            for value in values
-            if len(value) >= _SHORTEST
-            for spelling in (value, repr(value)[1:-1], json.dumps(value)[1:-1], html.escape(value))
-        }
+        spellings = {spelling for value in values if len(value) >= _SHORTEST for spelling in _spellings(value)}
         if not spellings <= self._values:
             self._values |= spellings
             self._pattern = re.compile("|".join(map(re.escape, sorted(self._values, key=len, reverse=True))))
@@ -59,3 +55,9 @@ class Secrets:
                 (found.start() for found in self._pattern.finditer(text) if found.start() < cut < found.end()), cut
             )
         return self._pattern.sub(MASK, text[:cut]), text[cut:]
+
+
+def _spellings(value: str) -> list[str]:
+    """Returns a value as it is, and as Python, JSON, HTML and URLs write it."""
+    escaped = [repr(value)[1:-1], json.dumps(value)[1:-1], html.escape(value)]
+    return [value, *escaped, quote(value), quote(value, safe=""), quote_plus(value)]
