@@ -143,11 +143,9 @@ class Disk:
 
     def place(self, source: str, path: str) -> None:
         """Moves a whole file to its name."""
-        replaces = os.path.lexists(path)
         os.replace(source, path)
         self.placed[path] = stamp(path)
-        if replaces:
-            self._outdate(path)
+        self._outdate(path)
 
     def remove(self, path: str) -> None:
         os.remove(path)

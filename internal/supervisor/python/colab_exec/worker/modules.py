@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import inspect
 import os
 import sys
 from typing import Any
+
+_last_folder = ""
 
 
 def refresh(changed: list[str], work: str, namespace: dict[str, Any]) -> None:
@@ -14,30 +17,49 @@ def refresh(changed: list[str], work: str, namespace: dict[str, Any]) -> None:
 
     All of them go, since one that has not changed may hold parts of one that has.
     """
-    if not changed:
+    global _last_folder
+    moved, _last_folder = _last_folder not in ("", os.getcwd()), os.getcwd()
+    if not changed and not moved:
         return
     files = {name: _file(module) for name, module in list(sys.modules.items()) if name != "__main__"}
     paths = set(changed)
-    if paths.isdisjoint(files.values()):
-        return
-    stale = {
-        name: sys.modules.pop(name)
+    own = {
+        name: file
         for name, file in files.items()
         if file.endswith(".py") and (file in paths or (file.startswith(work + os.sep) and "site-packages" not in file))
     }
-    for name, module in stale.items():  # a namespace package has no file, yet holds its submodules
-        parent, _, child = name.rpartition(".")
-        if getattr(sys.modules.get(parent), child, None) is module:
-            delattr(sys.modules[parent], child)
+    if not any(file in paths or (moved and _is_shadowed(name, file)) for name, file in own.items()):
+        return
+    # A namespace package has no file, yet holds its submodules.
+    holders = [name for name, file in files.items() if not file and any(sub.startswith(name + ".") for sub in own)]
+    stale = [*holders, *own]
+    for name in stale:
+        del sys.modules[name]
+    _rebind(namespace, stale)
+
+
+def _is_shadowed(name: str, file: str) -> bool:
+    """Reports whether the working folder, such as another project's, has its own module of that name."""
+    stem = os.path.abspath(name.replace(".", os.sep))
+    return any(path != file and os.path.isfile(path) for path in (stem + ".py", os.path.join(stem, "__init__.py")))
+
+
+def _rebind(namespace: dict[str, Any], stale: list[str]) -> None:
     for name, value in list(namespace.items()):
         source, attribute = _origin(value)
-        if source in stale and not name.startswith("_"):
-            try:
-                fresh = importlib.import_module(source)
-                namespace[name] = getattr(fresh, attribute) if attribute else fresh
-            except Exception as error:
-                del namespace[name]
-                print(f"{name} is no longer defined: {source} has changed, and gave {error!r}", file=sys.stderr)
+        if source not in stale or name.startswith("_"):
+            continue
+        try:
+            fresh = importlib.import_module(source)
+            namespace[name] = getattr(fresh, attribute) if attribute else fresh
+        except Exception as error:
+            del namespace[name]
+            print(f"{name} is no longer defined: {source} has changed, and gave {error!r}", file=sys.stderr)
+            continue
+        for submodule in stale:  # after `import a.b`, the name a must still lead to b
+            if not attribute and submodule.startswith(source + "."):
+                with contextlib.suppress(Exception):
+                    importlib.import_module(submodule)
 
 
 def _file(module: object) -> str:
