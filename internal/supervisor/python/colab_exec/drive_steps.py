@@ -75,9 +75,9 @@ def save(job: Job, disk: Disk) -> list[dict[str, str]]:
     """Saves each file that has an upload address. The rest is pending: only the laptop can open more addresses."""
     outcomes = []
     for wanted in job.spec.saves:
-        path = disk.resolve(wanted["path"])
-        if not os.path.exists(path) and os.path.exists(in_project := disk.resolve(wanted["path"], job.outputs.folder)):
-            path = in_project
+        path = disk.resolve(wanted["path"], job.outputs.folder)
+        if not os.path.exists(path):
+            path = disk.resolve(wanted["path"])
         state = "pending"
         try:
             if not os.path.exists(path):
