@@ -97,7 +97,8 @@ class JobCalls:
 
     async def outputs(self, job_id: str, saved: str) -> dict[str, Any]:
         """Lists what goes to output_dir or, given its path, a pending save. A running job's files are copies."""
-        return await asyncio.to_thread(self._outputs, self._job(job_id), saved)
+        job = self._job(job_id)
+        return await asyncio.to_thread(job.outputs.undisturbed, lambda: self._outputs(job, saved))
 
     async def mirrored(self, job_id: str) -> None:
         await asyncio.to_thread(self._job(job_id).outputs.confirm_mirror)

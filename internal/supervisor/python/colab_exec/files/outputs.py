@@ -8,6 +8,7 @@ import shutil
 import threading
 import time
 from collections.abc import Callable
+from typing import Any
 
 from .disk import Disk, Stamp, stamp
 from .listing import Found
@@ -45,6 +46,11 @@ class Outputs:
                 if not found.match(self._disk.resolve(pattern, self.folder), self.folder, caches=False):
                     found.skipped[pattern] = "nothing matches it"
         return found
+
+    def undisturbed(self, describe: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        """Keeps the next job waiting, whose version of a file would otherwise be given as this one's."""
+        with self._lock:
+            return describe()
 
     def suspect_latest(self) -> None:
         """A killed process cannot be asked what it was writing. Most likely it is the file that changed last."""
