@@ -56,6 +56,7 @@ var cellBehaviours = []behaviour{
 	{name: "variables in a command", code: "word = 'a b'\nlines = !echo {word}\nlines", stdout: "['a b']"},
 	{name: "captured command", code: "%%capture out\n!echo hidden\n# %%\nout.stdout", stdout: `'hidden\n'`},
 	{name: "await", code: "import asyncio\nawait asyncio.sleep(0, 1)\n# %%\nasyncio.run(asyncio.sleep(0, 2))", stdout: "1\n2"},
+	{name: "late import of what the start left out", code: "import jedi"},
 	{name: "argparse", code: "import argparse\nargparse.ArgumentParser().parse_args()", stdout: "Namespace()"},
 	{name: "source", code: "import inspect\n# %%\ndef g(): return 1\nprint(inspect.getsource(g).strip(), g.__code__.co_firstlineno)", stdout: "def g(): return 1 3"},
 	{name: "odd bytes", code: "import os\nprint('é\\ud800', flush=True)\nos.write(1, b'\\xff\\xc3');os.write(1, b'\\xa9');", stdout: `é\ud800` + "\n\ufffdé"},
@@ -131,6 +132,9 @@ func TestVariablesLastForOneServerOnly(t *testing.T) {
 
 	contains(t, "a death", one.run("os._exit(1)").Stderr, "variables are gone")
 	contains(t, "the next hint", one.run(probe).wantOutput("(False, True)").Hint, "kernel is new")
+
+	one.run("unclosed = open('f', 'w')\nunclosed.write('flushed');", args{"fresh": true})
+	one.run("open('f').read()").wantOutput("'flushed'")
 
 	one.run("x = 1")
 	one.call("colab_runtime", args{"action": "restart"})

@@ -7,8 +7,11 @@ the worker calls the shell directly, and takes the kernel's messages before they
 from __future__ import annotations
 
 import base64
+import contextlib
+import gc
 import os
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 from . import bars
@@ -19,7 +22,27 @@ _DISPLAYS = ("display_data", "execute_result", "update_display_data", "clear_out
 
 def start(channel: Channel, kernel_class: str) -> Any:
     """Returns the shell of a new kernel."""
-    sys.modules["debugpy"] = None  # type: ignore[assignment]  # no debugger can attach, and it is slow to import
+    with _in_a_hurry():
+        app = _initialize(kernel_class)
+    bars.prefer_text()
+    app.kernel.set_parent([], app.session.msg("execute_request"))
+    _Frontend(app, channel)
+    return app.shell
+
+
+@contextlib.contextmanager
+def _in_a_hurry() -> Iterator[None]:
+    """Keeps the garbage collector, the debugger and the completer, for which there is no use, out of the start."""
+    modules: dict[str, Any] = sys.modules
+    modules.update(debugpy=None, jedi=None)
+    gc.disable()
+    yield
+    gc.freeze()
+    gc.enable()
+    del modules["debugpy"], modules["jedi"]
+
+
+def _initialize(kernel_class: str) -> Any:
     from ipykernel.kernelapp import IPKernelApp
 
     class App(IPKernelApp):  # type: ignore[misc]
@@ -38,11 +61,7 @@ def start(channel: Channel, kernel_class: str) -> Any:
             "--InteractiveShell.display_page=True",
         ]
     )
-    del sys.modules["debugpy"]
-    bars.prefer_text()
-    app.kernel.set_parent([], app.session.msg("execute_request"))
-    _Frontend(app, channel)
-    return app.shell
+    return app
 
 
 class _Frontend:
