@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -113,5 +114,13 @@ func (a *app) show(answer any, words func()) {
 
 func (a *app) complain(err error) {
 	f := fault.From(err)
-	a.console.say("%v (%s)\n  %s", f, f.Code, f.Hint)
+	a.console.say("%v (%s)\n  %s", f, f.Code, inShellWords(f.Hint))
 }
+
+// inShellWords respells a hint, which names tools and their arguments, for somebody with commands and flags.
+var inShellWords = strings.NewReplacer(
+	"colab_status", "`colab-exec status`", "colab_jobs", "`colab-exec jobs`", "colab_upload", "`colab-exec upload`",
+	"poll the job with output_dir", "run `colab-exec wait JOB --output-dir DIR`", "poll it", "run `colab-exec wait`",
+	"output_dir", "--output-dir", "project_dir", "--project-dir", "drive_save", "--drive-save", "high_memory", "--high-memory",
+	"`packages`", "--packages", "`runtime`", "--runtime", "Pass overwrite", "Pass --overwrite", "pass force", "pass --force",
+).Replace

@@ -30,13 +30,10 @@ type Param struct {
 	field           []int
 }
 
-type effect int
+// An effect says what a tool does to the world. Each that changes it can also overwrite or delete.
+type effect bool
 
-const (
-	reads effect = iota
-	adds
-	destroys // it may overwrite or delete
-)
+const reads, changes effect = false, true
 
 func tool[Args any](name, description string, e effect, call func(context.Context, *runner.Runner, Args) (any, error)) Tool {
 	t := Tool{Name: name, Description: description, effect: e}
@@ -104,9 +101,6 @@ func (t Tool) describe() *mcp.Tool {
 		Required   []string        `json:"required,omitempty"`
 	}{"object", []byte("{" + string(bytes.Join(properties, []byte(","))) + "}"), required})
 
-	annotations := &mcp.ToolAnnotations{ReadOnlyHint: t.effect == reads}
-	if t.effect != reads {
-		annotations.DestructiveHint = new(t.effect == destroys)
-	}
+	annotations := &mcp.ToolAnnotations{ReadOnlyHint: t.effect == reads, DestructiveHint: new(t.effect == changes)}
 	return &mcp.Tool{Name: t.Name, Description: t.Description, InputSchema: json.RawMessage(schema), Annotations: annotations}
 }
