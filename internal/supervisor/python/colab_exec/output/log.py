@@ -15,6 +15,7 @@ from typing import BinaryIO
 
 SEGMENT = 1 << 20
 HEAD_SEGMENTS, TAIL_SEGMENTS = 8, 56
+_SMALLEST_PIECE = 5  # a mark and the longest character
 _MARKS = {"stdout": b"\xfe", "stderr": b"\xff"}
 _RUN = re.compile(rb"([\xfe\xff])([^\xfe\xff]*)")
 
@@ -38,20 +39,16 @@ class Log:
 
     def append(self, stream: str, text: str) -> None:
         data = text.encode(errors="replace")
-        if not self._stream or self.size - self._starts[-1] >= SEGMENT:
-            self._begin_segment()
-        if stream != self._stream:
-            self._stream, data = stream, _MARKS[stream] + data
-        self._memory[self._starts[-1]] += data
-        self.size += len(data)
-        if self._file:
-            try:
-                whole = self._file.write(data) == len(data)
-            except OSError:
-                whole = False
-            if not whole:
-                self._file.close()
-                self._file = None
+        while data:
+            if not self._stream or self._room() < _SMALLEST_PIECE:
+                self._begin_segment()
+            if stream != self._stream:
+                self._stream, data = stream, _MARKS[stream] + data
+            end = self._room()
+            while end < len(data) and _inside_character(data[end]):
+                end -= 1
+            self._write(data[:end])
+            data = data[end:]
 
     def close(self) -> None:
         """Ends the current segment."""
@@ -72,7 +69,7 @@ class Log:
         end = min(start + limit, len(segment))
         if end < len(segment):
             end = segment.rfind(b"\n", start, end) + 1 or end
-            while end < len(segment) and segment[end] & 0xC0 == 0x80:  # inside a character
+            while end < len(segment) and _inside_character(segment[end]):
                 end += 1
         on_stderr = segment.rfind(b"\xff", 0, start) > segment.rfind(b"\xfe", 0, start)
         runs = _RUN.findall(_MARKS["stderr" if on_stderr else "stdout"] + segment[start:end])
@@ -80,6 +77,21 @@ class Log:
             ("stdout" if mark == b"\xfe" else "stderr", text.decode(errors="ignore")) for mark, text in runs if text
         ]
         return pairs, cursor + end - start
+
+    def _room(self) -> int:
+        return self._starts[-1] + SEGMENT - self.size
+
+    def _write(self, data: bytes) -> None:
+        self._memory[self._starts[-1]] += data
+        self.size += len(data)
+        if self._file:
+            try:
+                whole = self._file.write(data) == len(data)
+            except OSError:
+                whole = False
+            if not whole:
+                self._file.close()
+                self._file = None
 
     def _begin_segment(self) -> None:
         self.close()
@@ -104,3 +116,7 @@ class Log:
 
     def _path(self, start: int) -> str:
         return f"{self._prefix}.{start}"
+
+
+def _inside_character(byte: int) -> bool:
+    return byte & 0xC0 == 0x80
