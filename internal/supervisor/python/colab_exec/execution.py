@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import signal
-import time
 from collections.abc import Callable
 from typing import Any
+
+import psutil
 
 from . import processes
 from .job import EXIT_CODES, Job
@@ -30,19 +31,19 @@ class Execution:
     async def run(self, request: dict[str, Any], is_script: bool) -> None:
         job, worker = self._job, self._worker
         wake = asyncio.ensure_future(self._wake_on_stop())
-        timer, began = None, time.monotonic()
+        timer, earlier = None, []
         try:
             await worker.change.until(lambda: worker.ready or worker.status is not None or job.stop_reason)
             worker.listen(self)
             if worker.ready and not job.stop_reason:
                 if job.spec.timeout:
                     timer = asyncio.get_running_loop().call_later(job.spec.timeout, job.stop, "timeout")
-                job.mark, began = worker.mark, time.monotonic()
+                job.mark, earlier = worker.mark, psutil.pids()
                 worker.send(request)
                 await worker.change.until(lambda: self._over() or job.stop_reason)
             stopped = "" if self._over() else job.stop_reason
             if stopped:
-                await self._stop(began)
+                await self._stop(earlier)
             elif not self._lasting:
                 worker.retire()
                 await worker.change.until(lambda: worker.status is not None or job.stop_reason, _EXIT_GRACE)
@@ -86,17 +87,22 @@ class Execution:
         await self._job.change.until(lambda: self._job.stop_reason)
         self._worker.change.announce()
 
-    async def _stop(self, began: float) -> None:
+    async def _stop(self, earlier: list[int]) -> None:
+        """Interrupts, then kills. A lasting kernel that gives in is spared, with what it had started earlier."""
         job, worker = self._job, self._worker
         if job.mark:
+            # A child without the mark is known only by its parent, whom the interrupt may end.
+            family = await asyncio.to_thread(lambda: list(processes.marked(worker.mark)))
             job.outputs.torn = await asyncio.to_thread(processes.being_written, worker.mark)
             worker.signal(signal.SIGINT)
             if not self._lasting:
                 worker.retire()
             await worker.change.until(lambda: worker.status is not None or (self._lasting and self._done), _GRACE)
-        if self._lasting and (self._done or not job.mark):
-            await worker.kill_children(since=began if job.mark else time.monotonic() + 1)
-        else:
+            if self._lasting and self._done:
+                await asyncio.to_thread(processes.kill, worker.mark, family, earlier)
+            else:
+                await worker.kill(family)
+        elif not self._lasting:
             await worker.kill()
 
     def _judge(self, stopped: str, is_script: bool) -> None:

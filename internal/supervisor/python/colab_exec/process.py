@@ -13,9 +13,8 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, Protocol
 
 import psutil
@@ -62,7 +61,6 @@ class Worker:
             pass_fds=(their_requests, their_events.fileno()),
             start_new_session=True,
         )
-        self._clock_offset = psutil.Process(self._process.pid).create_time() - time.monotonic()
         for descriptor in (their_out, their_err, their_requests, their_events.detach()):
             os.close(descriptor)
         self._requests = os.fdopen(requests, "wb")
@@ -95,16 +93,11 @@ class Worker:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, number)
 
-    async def kill(self) -> None:
+    async def kill(self, known: Collection[psutil.Process] = ()) -> None:
         """Ends it and all that it started."""
-        await asyncio.to_thread(processes.kill, self.mark)  # first, while its children are still its own
+        await asyncio.to_thread(processes.kill, self.mark, known)  # first, while its children are still its own
         self.signal(signal.SIGKILL)
         await self.change.until(lambda: self.status is not None, 1)
-
-    async def kill_children(self, since: float) -> None:
-        """Ends the processes that it started after a moment on the monotonic clock."""
-        tick = 0.02
-        await asyncio.to_thread(processes.kill, self.mark, since + self._clock_offset - tick, self._process.pid)
 
     def _output(self, stream: str, text: str) -> None:
         if self._listener:

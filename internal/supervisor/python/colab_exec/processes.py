@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import psutil
 
@@ -22,15 +22,14 @@ def marked(prefix: str) -> Iterator[psutil.Process]:
     return (process for process in found if process.pid != os.getpid())
 
 
-def kill(prefix: str, started_after: float = 0, spare: int = 0) -> None:
-    """Kills marked processes, again if they forked meanwhile. The time is on psutil's clock."""
-    done = {spare}
-    while victims := [process for process in marked(prefix) if process.pid not in done]:
+def kill(prefix: str, known: Collection[psutil.Process] = (), spare: Collection[int] = ()) -> None:
+    """Kills marked processes, again if they forked meanwhile, and known ones, which may have become orphans."""
+    done = set(spare)
+    while victims := [process for process in {*known, *marked(prefix)} if process.pid not in done]:
         for process in victims:
             done.add(process.pid)
             with contextlib.suppress(psutil.Error):
-                if process.create_time() >= started_after:
-                    process.kill()
+                process.kill()
 
 
 def being_written(prefix: str) -> set[str]:
