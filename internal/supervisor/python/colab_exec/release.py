@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import http.client
+import json
 import os
 import shutil
 import signal
+import urllib.request
+
+from jupyter_core.paths import jupyter_runtime_dir
 
 from . import processes
 
@@ -24,8 +28,28 @@ def release(kind: str, state: str, machine: str) -> bool:
             os.kill(_SERVER, signal.SIGTERM)
         shutil.rmtree(os.environ["COLAB_EXEC_RUNTIME_DIR"], ignore_errors=True)
     else:
-        shutil.rmtree(os.path.dirname(state), ignore_errors=True)
+        folder = os.path.dirname(state)
+        shutil.rmtree(folder, ignore_errors=True)
+        # Where this fails, an idle kernel is left for the keeper, or the user's next command, to end.
+        with contextlib.suppress(KeyError, OSError, ValueError, http.client.HTTPException):
+            _end_sessions(os.path.basename(folder))
     return True
+
+
+def _end_sessions(endpoint: str) -> None:
+    """Has the server end our sessions, as `jupyter server list` finds it. It would restart a kernel that exits."""
+    with open(os.path.join(jupyter_runtime_dir(), f"jpserver-{_SERVER}.json"), "rb") as file:
+        server = json.load(file)
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def ask(method: str, path: str) -> bytes:
+        headers = {"Authorization": f"token {server['token']}"}
+        with direct.open(urllib.request.Request(server["url"] + path, None, headers, method=method), None, 2) as reply:
+            return bytes(reply.read())
+
+    for session in json.loads(ask("GET", "api/sessions")):
+        if session["path"].startswith(endpoint + "/"):
+            ask("DELETE", f"api/sessions/{session['id']}")
 
 
 def _unassign() -> bool:
