@@ -185,6 +185,21 @@ func (s site) Kernel(ctx context.Context, gone string) (id string, started bool,
 	return session.Kernel.ID, true, err
 }
 
+// Stillborn is for a kernel whose port another program has taken, between Jupyter's choosing it and
+// the kernel's start. Jupyter then holds up every socket, and never tries another port.
+func (s site) Stillborn(ctx context.Context, kernel string) bool {
+	sessions, err := s.jupyter.Sessions(ctx)
+	i := slices.IndexFunc(sessions, func(session jupyter.Session) bool { return session.Kernel.ID == kernel })
+	if i < 0 {
+		return err == nil
+	}
+	if sessions[i].Kernel.State != "starting" {
+		return false
+	}
+	_ = s.jupyter.EndSession(ctx, sessions[i].ID) // another process may be at it too
+	return true
+}
+
 func sessionPath(l lease.Lease) string {
 	return path.Join(l.Layout.Base, "content", "colab-exec-supervisor")
 }

@@ -25,6 +25,8 @@ type Site interface {
 	Layout() backend.Layout
 	// Kernel returns the id of the supervisor's kernel, and starts one if there is none but gone.
 	Kernel(ctx context.Context, gone string) (id string, started bool, err error)
+	// Stillborn reports whether a kernel that does not answer has gone, or has been ended for never starting.
+	Stillborn(ctx context.Context, kernel string) bool
 	Terms() (Terms, error)
 	// LinkSilent is told when a link has gone silent, and so, most likely, has every other.
 	LinkSilent()

@@ -28,6 +28,7 @@ type Greeting struct {
 // A connection is an attempt, shared by all callers, to get a link with a supervisor at its end.
 type connection struct {
 	settled  chan struct{}
+	kernel   string
 	link     *link
 	greeting Greeting
 	err      error
@@ -91,18 +92,21 @@ func (conn *connection) ready() bool { return !conn.pending() && conn.err == nil
 // establish tries again while the runtime boots or the network is down, ever less often.
 func (c *Client) establish(conn *connection) {
 	defer close(conn.settled)
-	for start := time.Now(); ; {
+	start := time.Now()
+	for reached := start; ; {
 		if conn.err = c.dial(conn); c.life.Err() != nil {
 			conn.err = fault.New(fault.NoRuntime, "the runtime has been released")
+		} else if retry.Passing(conn.err) && time.Since(reached) > maxQuiet && conn.kernel != "" && c.site.Stillborn(c.life, conn.kernel) {
+			conn.err = fault.New(fault.Unavailable, "the supervisor's kernel does not start")
 		}
 		c.mu.Lock()
 		c.trouble = conn.err
 		c.mu.Unlock()
-		patience, spent := offlinePatience, time.Since(start)
 		if fault.Is(conn.err, fault.Unavailable) {
-			patience = bootPatience
+			reached = time.Now() // so a long boot does not use up the patience for a cut
 		}
-		if !retry.Passing(conn.err) || spent > patience {
+		spent := time.Since(start)
+		if !retry.Passing(conn.err) || spent > bootPatience || time.Since(reached) > offlinePatience {
 			return
 		}
 		_ = retry.Sleep(c.life, min(max(spent/10, 50*time.Millisecond), 2*time.Second)) // dial sees why it ended
@@ -115,7 +119,7 @@ func (c *Client) dial(conn *connection) error {
 	}
 	for gone := ""; ; {
 		kernel, started, err := c.site.Kernel(c.life, gone)
-		if fault.Is(err, fault.NotFound) { // a proxy with nothing behind it yet
+		if conn.kernel = kernel; fault.Is(err, fault.NotFound) { // a proxy with nothing behind it yet
 			return fault.New(fault.Unavailable, "the runtime's Jupyter server does not answer: %w", err)
 		} else if err != nil {
 			return err

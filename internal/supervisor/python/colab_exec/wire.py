@@ -45,7 +45,8 @@ class Wire:
             self._kernel.session.send(self._kernel.iopub_socket, "status", state)
 
     def _publish_status(self, status: str, *args: Any, **kwargs: Any) -> None:
-        if not self._busy:
+        # Jupyter opens a new socket only once the kernel has published something, so "busy" still goes out.
+        if status != "idle" or not self._busy:
             self._publish(status, *args, **kwargs)
 
     def _receive(self, stream: Any, sender: Any, message: dict[str, Any]) -> Any:
