@@ -111,7 +111,7 @@ func (r *Runtime) tryInTurn(ctx context.Context, l lease.Lease) error {
 		if fault.Is(err, fault.TooManyRuntimes) {
 			return r.fleet.nameHeld(err)
 		}
-		if errors.Is(err, backend.ErrUnsettled) || !fault.Is(err, fault.NoCapacity, fault.NotEntitled, fault.QuotaSpent) {
+		if !HardwareRefused(err) {
 			return err
 		}
 		refusals = append(refusals, err)
@@ -121,6 +121,11 @@ func (r *Runtime) tryInTurn(ctx context.Context, l lease.Lease) error {
 		last = fmt.Errorf("%s; %w", earlier.Error(), last)
 	}
 	return last
+}
+
+// HardwareRefused reports whether an allocation has clearly failed, in a way that other hardware might not.
+func HardwareRefused(err error) bool {
+	return !errors.Is(err, backend.ErrUnsettled) && fault.Is(err, fault.NoCapacity, fault.NotEntitled, fault.QuotaSpent)
 }
 
 // settle records the runtime that the lease has got.

@@ -132,6 +132,12 @@ func (w Want) Suits(l lease.Lease) bool {
 	})
 }
 
+// Untried reports whether a call would take hardware that a lease, written for another, did not ask for.
+func (f *Fleet) Untried(want Want, l lease.Lease) bool {
+	wanted, _ := f.permitted(want)
+	return slices.ContainsFunc(wanted, func(hw backend.Hardware) bool { return !slices.Contains(l.Wanted, hw) })
+}
+
 func (f *Fleet) matchOrCreate(ctx context.Context, want Want) (lease.Lease, error) {
 	wanted, err := f.permitted(want)
 	if err != nil {

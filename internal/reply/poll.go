@@ -11,11 +11,13 @@ const PageSize = 5500
 // Poll is the reply of colab_poll and colab_cancel.
 type Poll struct {
 	Job
-	Page *supervisor.Page // nil if the result says it all, or the runtime is out of reach
+	Page *supervisor.Page // nil if the result says it all, or the log is not to be had
 }
 
-// More reports whether the log goes on after the page.
-func (p Poll) More() bool { return p.Page != nil && p.Page.Cursor < p.Page.Job.LogSize }
+// More reports whether the log goes on after the page. The job may have been seen later than that.
+func (p Poll) More() bool {
+	return p.Page != nil && p.Page.Cursor < max(p.Page.Job.LogSize, p.LogSize)
+}
 
 func (p Poll) shrink(c cut) any {
 	var f struct {

@@ -17,7 +17,7 @@ const maxRuntimes = 3
 func (r *Runner) ready(ctx context.Context, rt *fleet.Runtime, want fleet.Want) (g supervisor.Greeting, news string, err error) {
 	g, fresh, err := rt.Ready(ctx)
 	l := rt.Lease()
-	if err == nil && !want.Suits(l) {
+	if err == nil && !want.Suits(l) || fleet.HardwareRefused(err) && l.Unsettled.IsZero() && r.Fleet.Untried(want, l) {
 		err = errUnsuitable
 	}
 	if err != nil || !fresh {
@@ -36,7 +36,7 @@ func (r *Runner) ready(ctx context.Context, rt *fleet.Runtime, want fleet.Want) 
 	return g, fmt.Sprintf("This is a new %s, with no earlier files or variables; it is released %s.", where, when), nil
 }
 
-// errUnsuitable means that we waited for another call's fallback list, and it ended in other hardware.
+// errUnsuitable means that we waited for another call's fallback list, and it ended in other hardware, or none.
 var errUnsuitable = fault.New(fault.NoRuntime, "the runtime turned out to have other hardware")
 
 func starting(rt *fleet.Runtime) string {

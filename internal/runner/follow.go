@@ -6,9 +6,11 @@ import (
 	"time"
 
 	"github.com/colab-exec/colab-exec/internal/courier"
+	"github.com/colab-exec/colab-exec/internal/fault"
 	"github.com/colab-exec/colab-exec/internal/fleet"
 	"github.com/colab-exec/colab-exec/internal/reply"
 	"github.com/colab-exec/colab-exec/internal/retry"
+	"github.com/colab-exec/colab-exec/internal/settings"
 	"github.com/colab-exec/colab-exec/internal/supervisor"
 )
 
@@ -33,6 +35,20 @@ func (r *Runner) follow(j *Job, output func(stream, text string)) {
 			v.Notes = append(v.Notes, r.advice(j, s)...)
 		})
 		r.deliver(j)
+	}
+	r.finish(j, err)
+	if j.stopped.Err() != nil { // whoever cancelled it may never ask for its result
+		r.collect(j, new(j.View()))
+	}
+}
+
+// finish ends a job's life in this process. err is why it could not run, or how it was lost.
+func (r *Runner) finish(j *Job, err error) {
+	if rt := j.runtime(); fault.Is(err, fault.RuntimeLost) {
+		rt.Folder.Drop(j.ID) // or other processes would take it for a job on its way
+		if l := rt.Lease(); time.Now().After(l.Expires()) {
+			err = fault.New(fault.RuntimeLost, "runtime %s has reached %sMAX_LIFETIME, which is %s", l.Label(), settings.Prefix, spell(l.Limits.Lifetime))
+		}
 	}
 	j.finish(err)
 	r.jobs.keep(j)
@@ -117,9 +133,8 @@ func (r *Runner) adopt(j *Job, output func(stream, text string)) {
 			}
 		}
 		if err != nil && !retry.Passing(err) {
-			j.finish(err)
+			r.finish(j, err)
 			close(j.placed)
-			r.jobs.keep(j)
 			return
 		}
 	}

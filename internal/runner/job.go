@@ -83,7 +83,6 @@ func (j *Job) finished() <-chan struct{} {
 	return j.done
 }
 
-// finish ends the job's life in this process. err is why it could not run, or how it was lost.
 func (j *Job) finish(err error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/colab-exec/colab-exec/internal/courier"
 	"github.com/colab-exec/colab-exec/internal/fault"
 	"github.com/colab-exec/colab-exec/internal/fleet"
 	"github.com/colab-exec/colab-exec/internal/reply"
@@ -31,6 +32,9 @@ type PollRequest struct {
 
 // Poll returns a job's state and output. Returning its result collects it.
 func (r *Runner) Poll(ctx context.Context, req PollRequest) (reply.Poll, error) {
+	if req.Cursor != nil && *req.Cursor < 0 {
+		return reply.Poll{}, fault.New(fault.BadArgument, "cursor is negative").WithHint("Pass the cursor of the last reply, or 0.")
+	}
 	deadline := time.Now().Add(req.Wait)
 	j, err := r.find(ctx, req.JobID, req.Output)
 	if err == nil && req.OutputDir != "" {
@@ -51,6 +55,8 @@ func (r *Runner) Poll(ctx context.Context, req PollRequest) (reply.Poll, error) 
 	if view := j.View(); view.State != "" && view.Err == nil && (!view.Done || req.Cursor != nil) {
 		if p.Page, unread = r.page(ctx, j, req.Cursor, deadline); ctx.Err() != nil {
 			return p, ctx.Err()
+		} else if unread != nil && req.Cursor != nil && !fleet.Gone(unread) {
+			p.Page = &supervisor.Page{Cursor: *req.Cursor} // the reader keeps its place
 		}
 	}
 	if p.Job = j.View(); p.Done && req.Cursor == nil {
@@ -78,7 +84,9 @@ func (r *Runner) page(ctx context.Context, j *Job, cursor *int64, deadline time.
 	defer cancel()
 	go func() {
 		defer close(read)
-		page, err = j.runtime().Supervisor.Page(ctx, j.ID, cursor, reply.PageSize, max(time.Until(deadline), 0))
+		page, err = courier.Persist(ctx, func() (supervisor.Page, error) {
+			return j.runtime().Supervisor.Page(ctx, j.ID, cursor, reply.PageSize, max(time.Until(deadline), 0))
+		})
 	}()
 	_, _ = await(ctx, read, Forever, j.progress)
 	<-read

@@ -18,7 +18,12 @@ type registry struct {
 	byID  map[string]*Job
 	kept  []keptJob // those that are done, the oldest first
 	bytes int
-	lines map[string]<-chan struct{} // by line, when its last job is placed
+	lines []waiter // jobs that must be placed in turn, and have yet to be
+}
+
+type waiter struct {
+	line   string
+	placed <-chan struct{}
 }
 
 type keptJob struct {
@@ -70,16 +75,17 @@ func (g *registry) keep(j *Job) {
 	}
 }
 
-// lineUp puts a job behind the last in a line, and returns when that one is placed, or nil.
-// Jobs that take turns on a runtime must reach it in the order of their calls.
-func (g *registry) lineUp(line string, j *Job) <-chan struct{} {
+// lineUp puts a job at the end of a line, and returns when each of those ahead is placed.
+// Jobs that take turns on a runtime must reach it in the order of their calls, whichever drop out.
+func (g *registry) lineUp(line string, j *Job) (ahead []<-chan struct{}) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.lines == nil {
-		g.lines = map[string]<-chan struct{}{}
+	g.lines = slices.DeleteFunc(g.lines, func(w waiter) bool { return closed(w.placed) })
+	for _, w := range g.lines {
+		if w.line == line {
+			ahead = append(ahead, w.placed)
+		}
 	}
-	maps.DeleteFunc(g.lines, func(_ string, placed <-chan struct{}) bool { return closed(placed) })
-	ahead := g.lines[line]
-	g.lines[line] = j.placed
+	g.lines = append(g.lines, waiter{line, j.placed})
 	return ahead
 }

@@ -23,7 +23,7 @@ type submission struct {
 	runner *Runner
 	plan   *plan
 	job    *Job
-	ahead  <-chan struct{} // closed when the job that must arrive first has
+	ahead  []<-chan struct{} // closed when the jobs that must arrive first have
 
 	rt         *fleet.Runtime
 	letGo      func()
@@ -71,8 +71,7 @@ func (s *submission) run() bool {
 		})
 		err = nil
 	}
-	j.finish(err)
-	r.jobs.keep(j)
+	r.finish(j, err)
 	return false
 }
 
@@ -122,8 +121,8 @@ func (s *submission) submit(ctx context.Context) error {
 	if err := s.runner.sendInputs(ctx, p, to, &j.meter); err != nil {
 		return err
 	}
-	if s.ahead != nil {
-		if _, err := await(ctx, s.ahead, Forever, nil); err != nil {
+	for _, placed := range s.ahead {
+		if _, err := await(ctx, placed, Forever, nil); err != nil {
 			return err
 		}
 	}
