@@ -41,7 +41,8 @@ func (r *Runner) DriveUpload(ctx context.Context, req DriveUploadRequest, wait t
 		}
 		var top drive.File
 		if kind == project.OneFile {
-			top, err = transfer.ToDrive(ctx, r.drive, tree.Files, folder, m)
+			tree.Files[0].Path = ""
+			top, err = transfer.ToDrive(ctx, r.drive, tree.Files, target, m)
 		} else if top, err = r.drive.MakeFolders(ctx, target); err == nil {
 			answer.Files = len(tree.Files)
 			_, err = transfer.ToDrive(ctx, r.drive, tree.Files, target, m)

@@ -9,10 +9,6 @@ import (
 	"github.com/colab-exec/colab-exec/internal/transfer"
 )
 
-// unclaimedFor is how long the result of a transfer that outlived its call waits for the next one.
-// After that the files may have changed, and the same call is a new transfer.
-const unclaimedFor = 10 * time.Minute
-
 // transfers are those under way, by their arguments. Its zero value is empty.
 type transfers struct {
 	mu    sync.Mutex
@@ -29,6 +25,7 @@ type movement struct {
 
 // move runs a transfer, or joins the one with the same key. After wait it returns a [reply.Moving],
 // and the transfer goes on. If ctx ends, the transfer stops, to be resumed by the same call.
+// One that has ended is not joined: its files may have changed since, and checking them is cheap.
 func (r *Runner) move(ctx context.Context, key any, wait time.Duration, run func(context.Context, *transfer.Meter) (any, error)) (any, error) {
 	t := &r.transfers
 	t.mu.Lock()
@@ -44,8 +41,8 @@ func (r *Runner) move(ctx context.Context, key any, wait time.Duration, run func
 		r.work.Go(func() {
 			defer m.cancel()
 			m.result, m.err = run(life, &m.meter)
+			t.forget(key, m)
 			close(m.done)
-			time.AfterFunc(unclaimedFor, func() { t.forget(key, m) })
 		})
 	}
 	t.mu.Unlock()

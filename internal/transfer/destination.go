@@ -46,8 +46,7 @@ func (d destination) holds(name string, size int64, sum string) bool {
 		return false
 	}
 	defer f.Close()
-	got, _, err := checksum(f)
-	return err == nil && got == sum
+	return matches(f, sum)
 }
 
 // write gives a file its name only if fill succeeds.

@@ -34,8 +34,17 @@ func EachInDriveLane[T any](ctx context.Context, items []T, do func(context.Cont
 	return group.Wait()
 }
 
-// ToDrive uploads local files into a Drive folder, and returns the last that Drive stored.
-func ToDrive(ctx context.Context, to *drive.Client, files []project.File, folder string, m *Meter) (last drive.File, err error) {
+// ToDrive uploads those of the files that Drive does not have as they are, and returns one of them
+// as Drive has it. target is their folder, or the path of a lone file, which then has none of its own.
+func ToDrive(ctx context.Context, to *drive.Client, files []project.File, target string, m *Meter) (last drive.File, err error) {
+	_, entries, _, err := InDrive(ctx, to, target)
+	if err != nil && !fault.Is(err, fault.NotFound, fault.BadArgument) { // a Doc is not in the way
+		return last, err
+	}
+	there := map[string]drive.File{}
+	for _, entry := range entries {
+		there[entry.Path] = entry.File
+	}
 	var size int64
 	for _, file := range files {
 		size += file.Size
@@ -48,7 +57,12 @@ func ToDrive(ctx context.Context, to *drive.Client, files []project.File, folder
 			return err
 		}
 		defer f.Close()
-		stored, err := to.Upload(ctx, path.Join(folder, file.Path), f, file.Size, m.follower())
+		stored := there[file.Path]
+		if stored.Size == file.Size && matches(f, stored.Checksum) {
+			m.add(file.Size)
+		} else {
+			stored, err = to.Upload(ctx, path.Join(target, file.Path), f, file.Size, m.follower())
+		}
 		mu.Lock()
 		defer mu.Unlock()
 		last = stored

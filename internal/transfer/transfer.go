@@ -62,6 +62,12 @@ func checksum(r io.Reader) (sum string, size int64, err error) {
 	return hex.EncodeToString(digest.Sum(nil)), size, err
 }
 
+// matches reports whether what r holds has this SHA-256.
+func matches(r io.Reader, sum string) bool {
+	got, _, err := checksum(r)
+	return err == nil && got == sum
+}
+
 func digestOf(data []byte) string {
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:])
