@@ -13,6 +13,13 @@ import (
 // maxRuntimes is how many runtimes one call tries, if each turns out to have gone.
 const maxRuntimes = 3
 
+// A role is what a runtime is to its user, who expects the same files each time.
+type role struct {
+	name     string
+	hardware backend.Hardware
+	attached bool
+}
+
 // ready waits for a chosen runtime. If it is new to the user, news says so.
 func (r *Runner) ready(ctx context.Context, rt *fleet.Runtime, want fleet.Want) (g supervisor.Greeting, news string, err error) {
 	g, fresh, err := rt.Ready(ctx)
@@ -20,8 +27,13 @@ func (r *Runner) ready(ctx context.Context, rt *fleet.Runtime, want fleet.Want) 
 	if err == nil && !want.Suits(l) || fleet.HardwareRefused(err) && l.Unsettled.IsZero() && r.Fleet.Untried(want, l) {
 		err = errUnsuitable
 	}
-	if err != nil || !fresh {
+	if err != nil {
 		return g, "", err
+	}
+	// Another process may have been first on the machine that has taken the place of ours.
+	before, known := r.machines.Swap(role{l.Name, l.Hardware, l.Attached}, g.Machine)
+	if !fresh && (!known || before == g.Machine || l.Attached) {
+		return g, "", nil
 	}
 	r.hadKernel.Store(false) // that its variables are gone need not be said twice
 	where := map[backend.Kind]string{

@@ -37,6 +37,7 @@ type Runner struct {
 	collecting sync.RWMutex // read-locked by each acknowledgement on its way
 	root       atomic.Pointer[string]
 	hadKernel  atomic.Bool
+	machines   sync.Map // by role, the one that this process used last
 
 	jobs      registry
 	transfers transfers

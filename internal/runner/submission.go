@@ -78,14 +78,18 @@ func (s *submission) run() bool {
 // place takes another runtime if the chosen one turns out to have gone before it could have the job.
 func (s *submission) place(ctx context.Context) error {
 	announceWait := sync.OnceFunc(func() { close(s.allocating) })
-	for tries := 1; ; tries++ {
+	for spent := 0; ; {
 		if s.rt.Lease().Machine == "" {
 			announceWait()
 		}
 		err := s.submit(ctx)
 		if s.sent || !fleet.Gone(err) {
 			return err
-		} else if tries == maxRuntimes {
+		}
+		if s.rt.Lease().Endpoint != "" { // or else we only waited for another call's refusal
+			spent++
+		}
+		if spent == maxRuntimes {
 			return fault.New(fault.Unavailable, "each runtime went before it could be used: %w", err)
 		}
 		s.rt.Folder.Drop(s.job.ID)
