@@ -1,0 +1,95 @@
+//go:build unix
+
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/colab-exec/colab-exec/internal/colabtest"
+	"github.com/colab-exec/colab-exec/internal/jupyter"
+	"github.com/colab-exec/colab-exec/internal/web"
+)
+
+func TestTheLocalBackend(t *testing.T) {
+	w := newWorld(t, colabtest.Options{}, "BACKEND=local")
+	w.useBackend("own machine", func() bool {
+		out, err := exec.Command("ps", "axww", "-o", "command=").Output()
+		check(t, err)
+		return !strings.Contains(string(out), w.home)
+	})
+}
+
+func TestTheJupyterBackend(t *testing.T) {
+	w := newWorld(t, colabtest.Options{}, "BACKEND=jupyter", "JUPYTER_TOKEN=open-sesame")
+	root, home := t.TempDir(), t.TempDir()
+	writeFile(t, filepath.Join(root, "theirs.txt"), "")
+	ctx, stop := context.WithCancel(context.Background())
+	server := exec.CommandContext(ctx, python, "-m", "jupyter_server", "--allow-root", "--ip=127.0.0.1", "--port=0", "--IdentityProvider.token=open-sesame")
+	server.Dir, server.Env = root, []string{"HOME=" + home, "JUPYTER_RUNTIME_DIR=" + home, "PATH=" + filepath.Dir(python) + ":/usr/bin:/bin"}
+	server.Cancel, server.WaitDelay = func() error { return server.Process.Signal(syscall.SIGTERM) }, patience
+	check(t, server.Start())
+	t.Cleanup(func() {
+		w.tidy()
+		stop()
+		_ = server.Wait()
+	})
+	var info struct{ URL string }
+	w.eventually("Jupyter starts", func() bool {
+		data, _ := os.ReadFile(filepath.Join(home, fmt.Sprintf("jpserver-%d.json", server.Process.Pid)))
+		return json.Unmarshal(data, &info) == nil
+	})
+	w.set("JUPYTER_URL=" + info.URL)
+	client := jupyter.New(web.New(nil, nil), jupyter.Address{URL: strings.TrimSuffix(info.URL, "/"), Header: http.Header{"Authorization": {"token open-sesame"}}})
+	theirs, err := client.StartSession(t.Context(), "theirs.ipynb")
+	check(t, err)
+
+	w.useBackend("Jupyter server", func() bool {
+		sessions := sessionsOf(t, client)
+		return len(sessions) == 1 && sessions[0].Kernel.ID == theirs.Kernel.ID
+	})
+	equal(t, "the server's files", tree(t, root), []string{"theirs.txt"})
+}
+
+// useBackend goes through the life of two runtimes, of which the second has to release itself.
+// tidy reports whether the backend is as it was at first.
+func (w *world) useBackend(where string, tidy func() bool) {
+	t := w.t
+	check(t, os.Remove(filepath.Join(w.config, "token.json")))
+	h := w.serve()
+	r := h.run(w.gated("x = 1\nmark('kernel')\nmark('kernel', os.getppid())\nprint(os.getcwd())"), args{"accelerator": "A100"}).wantExit(0)
+	contains(t, "hint", r.Hint, where, "ignores accelerator")
+	content := r.stdout()
+	h.call("colab_upload", args{"local_path": w.write("data.txt", "data"), "remote_path": "/content/in/data.txt"})
+	h.run("x, open('in/data.txt').read()", args{"accelerator": "L4"}).wantOutput("(1, 'data')")
+	equal(t, "another process's folder", w.cli("run", w.write("where.py", "import os\nprint(os.getcwd())")).wantExit(0).stdout, content+"\n")
+	equal(t, "runtimes", len(h.call("colab_status", nil).Runtimes), 1)
+
+	h.launch(w.twoHalves("job"))
+	script := w.reached("job")
+	w.cli("release", "--force").wantExit(0)
+	equal(t, "the folder is left", exists(filepath.Dir(content)), false)
+	w.awaitDeath("each of our processes", append(w.visitors("kernel"), script)...)
+	w.awaitNothingLeft()
+	w.eventually("the backend is as it was", tidy)
+
+	content = h.run(w.gated("mark('second')\nmark('second', os.getppid())\nprint(os.getcwd())")).wantExit(0).stdout()
+	w.cli("run", "--background", "--idle", "1s", "--hold", "1s", w.twoHalves("last")).wantExit(0)
+	h.server.kill()
+	w.killKeepers()
+	w.openGate("last")
+	w.eventually("the folder goes", func() bool { return !exists(filepath.Dir(content)) })
+	w.awaitDeath("each of our processes", w.visitors("second")...)
+	w.eventually("the backend is as it was", tidy)
+	w.cli("status").wantExit(0)
+	w.awaitNothingLeft()
+	equal(t, "requests to Google", w.google.Count("."), 0)
+}
