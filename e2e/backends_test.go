@@ -3,15 +3,11 @@
 package e2e
 
 import (
-	"context"
-	"encoding/json"
-	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/colab-exec/colab-exec/internal/colabtest"
@@ -29,26 +25,10 @@ func TestTheLocalBackend(t *testing.T) {
 }
 
 func TestTheJupyterBackend(t *testing.T) {
-	w := newWorld(t, colabtest.Options{}, "BACKEND=jupyter", "JUPYTER_TOKEN=open-sesame")
-	root, home := t.TempDir(), t.TempDir()
+	w := newWorld(t, colabtest.Options{})
+	address, root := w.useJupyter()
 	writeFile(t, filepath.Join(root, "theirs.txt"), "")
-	ctx, stop := context.WithCancel(context.Background())
-	server := exec.CommandContext(ctx, python, "-m", "jupyter_server", "--allow-root", "--ip=127.0.0.1", "--port=0", "--IdentityProvider.token=open-sesame")
-	server.Dir, server.Env = root, []string{"HOME=" + home, "JUPYTER_RUNTIME_DIR=" + home, "PATH=" + filepath.Dir(python) + ":/usr/bin:/bin"}
-	server.Cancel, server.WaitDelay = func() error { return server.Process.Signal(syscall.SIGTERM) }, patience
-	check(t, server.Start())
-	t.Cleanup(func() {
-		w.tidy()
-		stop()
-		_ = server.Wait()
-	})
-	var info struct{ URL string }
-	w.eventually("Jupyter starts", func() bool {
-		data, _ := os.ReadFile(filepath.Join(home, fmt.Sprintf("jpserver-%d.json", server.Process.Pid)))
-		return json.Unmarshal(data, &info) == nil
-	})
-	w.set("JUPYTER_URL=" + info.URL)
-	client := jupyter.New(web.New(nil, nil), jupyter.Address{URL: strings.TrimSuffix(info.URL, "/"), Header: http.Header{"Authorization": {"token open-sesame"}}})
+	client := jupyter.New(web.New(nil, nil), jupyter.Address{URL: address, Header: http.Header{"Authorization": {"token " + jupyterToken}}})
 	theirs, err := client.StartSession(t.Context(), "theirs.ipynb")
 	check(t, err)
 

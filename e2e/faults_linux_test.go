@@ -32,6 +32,7 @@ func TestAFullDiskEndsNoJobInDoubt(t *testing.T) {
 	equal(t, "stdout", o.stdout, "before\n")
 	contains(t, "stderr", o.stderr, "OSError")
 	h.run("x * 7").wantOutput("42")
+	h.run("6 * 7", args{"fresh": true, "env": args{"A": "1"}}).wantOutput("42")
 	w.cli("start", "--idle", "1s").wantExit(0)
 	w.awaitNothingLeft()
 }

@@ -68,7 +68,9 @@ func TestTheToolListIsSmallPortableAndKnown(t *testing.T) {
 		t.Errorf("the instructions take %d bytes, and hosts cut them at 2 KB", size)
 	}
 
-	var list struct{ Result struct{ Tools json.RawMessage } }
+	var list struct {
+		Result struct{ Tools json.RawMessage }
+	}
 	check(t, json.Unmarshal([]byte(answers[1]), &list))
 	var got bytes.Buffer
 	check(t, json.Indent(&got, list.Result.Tools, "", "  "))

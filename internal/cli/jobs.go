@@ -126,6 +126,6 @@ func (a *app) table(rows [][]string, none string) {
 
 func (a *app) sayAll(notes []string) {
 	for _, note := range notes {
-		a.console.say("%s", note)
+		a.console.say("%s", inShellWords(note))
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/colab-exec/colab-exec/internal/courier"
 	"github.com/colab-exec/colab-exec/internal/reply"
 	"github.com/colab-exec/colab-exec/internal/supervisor"
 )
@@ -83,12 +84,20 @@ func (r *Runner) collect(j *Job, view *reply.Job) {
 		return
 	}
 	rt, collected := j.runtime(), view.Collected
-	acknowledge := func(ctx context.Context) {
-		if !collected && rt.Supervisor.Collect(ctx, j.ID, nil) != nil {
-			return
+	tell := func(ctx context.Context) error {
+		if !collected {
+			if err := rt.Supervisor.Collect(ctx, j.ID, nil); err != nil {
+				return err
+			}
 		}
 		j.update(func(v *reply.Job) { v.Collected = true })
 		rt.Folder.Drop(j.ID)
+		return nil
+	}
+	acknowledge := func(ctx context.Context) {
+		if tell(ctx) != nil { // an outage is not to cost the whole of HOLD
+			r.work.Go(func() { _, _ = courier.Persist(r.life, func() (any, error) { return nil, tell(r.life) }) })
+		}
 	}
 	if j.release || rt.Lease().Limits.Idle == 0 {
 		ctx, cancel := context.WithTimeout(r.life, releasePatience)

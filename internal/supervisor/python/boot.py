@@ -24,6 +24,13 @@ def boot(kind: str, digest: str, archive: str) -> None:
     os.chdir(library)  # users' files must not shadow our imports
     sys.path.insert(0, library)
 
-    from colab_exec.calls import serve
+    from colab_exec.files.disk import Disk
+    from colab_exec.pool import Pool
 
-    serve(kind, work, state)
+    kernel = sys.modules["IPython"].get_ipython().kernel
+    disk = Disk(kind, work, state)
+    pool = Pool(disk.machine, f"{type(kernel).__module__}.{type(kernel).__qualname__}")
+
+    from colab_exec.calls import serve  # the first worker is starting meanwhile
+
+    serve(kernel, disk, pool)

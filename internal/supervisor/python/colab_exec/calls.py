@@ -98,16 +98,9 @@ class FileCalls:
         return self._disk.inputs(job_id)
 
 
-def serve(kind: str, work: str, state: str) -> None:
-    """Turns the current kernel into the supervisor."""
-    from IPython.core.getipython import get_ipython
-
-    kernel = get_ipython().kernel  # type: ignore[no-untyped-call, unused-ignore]
-    if isinstance(getattr(kernel.shell_handlers["execute_request"], "__self__", None), Wire):
-        return
+def serve(kernel: Any, disk: Disk, pool: Pool) -> None:
+    """Turns a kernel into the supervisor."""
     asyncio.get_event_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
-    disk = Disk(kind, work, state)
-    pool = Pool(disk.machine, f"{type(kernel).__module__}.{type(kernel).__qualname__}")
     lifetime = Lifetime(disk)
     calls: dict[str, Any] = {}
 

@@ -11,6 +11,7 @@ import re
 import signal
 import subprocess
 import sys
+import tempfile
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -23,6 +24,10 @@ _COMMENTS_BEFORE_MAGIC = re.compile(r"\A(?:[ \t]*(?:#.*)?\n)+(?=%%)")
 
 class Kernel:
     def __init__(self, channel: Channel, kernel_class: str) -> None:
+        try:
+            tempfile.gettempdir()
+        except FileNotFoundError:  # the disk is full, and ipykernel only names its cells after the folder
+            tempfile.tempdir = "/tmp"
         self._channel = channel
         self._shell = shell = frontend.start(channel, kernel_class)
         self._errors: list[BaseException] = []
