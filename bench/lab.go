@@ -27,7 +27,7 @@ type lab struct {
 
 func withLab(binary, dir string, run func(*lab)) {
 	check(os.MkdirAll(dir, 0o700))
-	defer os.RemoveAll(dir)
+	defer func() { check(os.RemoveAll(dir)) }()
 	l := &lab{must(colabtest.New(colabtest.Options{RTT: roundTrip, Mbps: megabits, BootFirst: true})), binary, dir}
 	defer l.google.Close()
 	l.google.WriteLogins(l.config())

@@ -34,7 +34,7 @@ func main() {
 	log.SetFlags(0)
 	wanted := must(regexp.Compile(*only))
 	dir := must(os.MkdirTemp("", "colab-exec-bench-"))
-	defer os.RemoveAll(dir)
+	defer func() { check(os.RemoveAll(dir)) }()
 	binary := filepath.Join(dir, "colab-exec")
 	build := exec.Command("go", "build", "-o", binary, "github.com/colab-exec/colab-exec/cmd/colab-exec")
 	build.Stderr = os.Stderr

@@ -75,6 +75,8 @@ var cellBehaviours = []behaviour{
 	{name: "failed capture", code: "x = !exit 2", exit: 2, ename: "ShellCommandError"},
 	{name: "failed %%bash", code: "%%bash\nexit 1", exit: 1, ename: "CalledProcessError"},
 	{name: "failed %run", code: "open('bad.py', 'w').write('1 / 0')\n%run bad.py", exit: 1, ename: "ZeroDivisionError"},
+	{name: "%cd", code: "import os\nos.makedirs('d', exist_ok=True)\n%cd -q d\nprint(os.path.basename(os.getcwd()))\n%cd -q ..", stdout: "d"},
+	{name: "failed %cd", code: "%%capture\n%cd nowhere\nopen('made', 'w')", exit: 1, ename: "FileNotFoundError", stderr: []string{"nowhere"}},
 	{name: "unknown magic", code: "%nonsense", exit: 1, ename: "UsageError", stderr: []string{"%nonsense"}},
 	{name: "unknown cell magic", code: "%%nonsense\n1", exit: 1, ename: "UsageError"},
 	{name: "input", code: "input('name? ')", exit: 1, ename: "EOFError", stderr: []string{"no stdin"}},
@@ -89,6 +91,8 @@ var cellBehaviours = []behaviour{
 		stdout: "**b**\nT & U\na | b\n1 | 2"},
 	{name: "updated display", code: "h = display(0, display_id=True)\nprint('x')\nfor i in range(9): h.update(i)", stdout: "8\nx"},
 	{name: "cleared output", code: "from IPython.display import clear_output\nfor i in range(3):\n    clear_output(wait=True)\n    print(i)", stdout: "2"},
+	{name: "Colab's tagged output", code: "print('kept')\ndisplay({}, {'text/plain': ''}, raw=True)\nk = get_ipython().kernel\n" +
+		"k.session.send(k.iopub_socket, 'clear_output', {'wait': False, 'output_tags': ['t']});", stdout: "kept"},
 	{name: "carriage returns", code: "for i in range(5000): print(f'\\r\\x1b[32m{i}\\x1b[0m', end='', flush=True)\nprint('\\r\\nab\\bc')", stdout: "4999\nac"},
 }
 

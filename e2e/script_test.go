@@ -25,6 +25,7 @@ var scriptBehaviours = []behaviour{
 	{name: "crash", code: "import os\nprint('last words')\nos.abort()", stdout: "last words", exit: 134, ename: "KernelDied", reason: "kernel_died"},
 	{name: "input", code: "input()", exit: 1, ename: "EOFError", stderr: []string{"no stdin"}},
 	{name: "commands and magics", code: "import sys\n!echo {sys.argv[1]}\n%env A=1\nprint(__name__, __file__[-8:])", stdout: "--n\nenv: A=1\n__main__ train.py"},
+	{name: "a thread that outlasts a kernel's grace", code: "import threading\n!true\nthreading.Timer(11, print, ['late']).start()", stdout: "late"},
 	{name: "google.colab", code: "from google.colab import files\nfiles.upload()", exit: 1, ename: "MessageError", stderr: []string{`train.py", line 2`, "needs a browser"}},
 	{name: "magic in a string", code: "s = '''\n!no\n'''\nprint('get_ipython' in dir(__builtins__))", stdout: "False"},
 }

@@ -2,10 +2,8 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"log/slog"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -16,9 +14,7 @@ import (
 	"github.com/colab-exec/colab-exec/internal/backend/server"
 	"github.com/colab-exec/colab-exec/internal/courier"
 	"github.com/colab-exec/colab-exec/internal/drive"
-	"github.com/colab-exec/colab-exec/internal/fault"
 	"github.com/colab-exec/colab-exec/internal/fleet"
-	"github.com/colab-exec/colab-exec/internal/reply"
 	"github.com/colab-exec/colab-exec/internal/runner"
 	"github.com/colab-exec/colab-exec/internal/settings"
 	"github.com/colab-exec/colab-exec/internal/web"
@@ -95,32 +91,3 @@ func (a *app) close() {
 		a.runner.Close()
 	}
 }
-
-// print writes a tool's reply.
-func (a *app) print(answer any) {
-	a.console.clear()
-	fmt.Fprintf(a.out, "%s\n", reply.JSON(answer))
-}
-
-// show prints a reply, or else lets words describe it.
-func (a *app) show(answer any, words func()) {
-	if a.json {
-		a.print(answer)
-		return
-	}
-	a.console.clear()
-	words()
-}
-
-func (a *app) complain(err error) {
-	f := fault.From(err)
-	a.console.say("%v (%s)\n  %s", f, f.Code, inShellWords(f.Hint))
-}
-
-// inShellWords respells a hint, which names tools and their arguments, for somebody with commands and flags.
-var inShellWords = strings.NewReplacer(
-	"colab_status", "`colab-exec status`", "colab_jobs", "`colab-exec jobs`", "colab_upload", "`colab-exec upload`",
-	"poll the job with output_dir", "run `colab-exec wait JOB --output-dir DIR`", "poll it", "run `colab-exec wait`",
-	"output_dir", "--output-dir", "project_dir", "--project-dir", "drive_save", "--drive-save", "high_memory", "--high-memory",
-	"`packages`", "--packages", "`runtime`", "--runtime", "Pass overwrite", "Pass --overwrite", "pass force", "pass --force",
-).Replace

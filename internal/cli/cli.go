@@ -122,6 +122,7 @@ func (a *app) root() *cobra.Command {
 			flags.Lookup(d.Flag()).NoOptDefVal = "on"
 		}
 	}
+	_ = flags.MarkHidden("test-origin")
 	root.AddCommand(
 		a.serveCommand(), a.runCommand(),
 		a.jobsCommand(), a.logsCommand(), a.waitCommand(), a.cancelCommand(),

@@ -16,7 +16,7 @@ import (
 
 func addTarget(cmd *cobra.Command, t *runner.Target) {
 	f := cmd.Flags()
-	f.StringVar(&t.Accelerator, "accelerator", "", "The `hardware`: "+strings.Join(backend.Accelerators, ", ")+", or a list to try in order")
+	f.StringVar(&t.Accelerator, "accelerator", "", "The `hardware`: "+strings.Join(backend.Accelerators, ", ")+", or a list: a held runtime that matches is reused, else they are tried in order")
 	f.BoolVar(&t.HighMemory, "high-memory", false, "Ask for more RAM, where the hardware has the choice")
 	addRuntime(cmd, &t.Runtime)
 	_ = cmd.RegisterFlagCompletionFunc("accelerator", cobra.FixedCompletions(backend.Accelerators, cobra.ShellCompDirectiveNoFileComp))

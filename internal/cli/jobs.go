@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strconv"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,14 +17,14 @@ func (a *app) jobsCommand() *cobra.Command {
 		RunE: a.do(func(ctx context.Context, _ []string) error {
 			jobs := a.runner.Jobs(ctx)
 			a.show(jobs, func() {
-				rows := [][]string{{"JOB", "STATUS", "EXIT", "ACCELERATOR", "CREATED"}}
+				rows := [][]string{{"JOB", "STATUS", "EXIT", "ACCELERATOR", "CREATED", "WHAT"}}
 				for _, j := range jobs.Jobs {
 					exit := ""
 					if j.ExitCode != nil {
 						exit = strconv.Itoa(*j.ExitCode)
 					}
 					created, _ := time.Parse(time.RFC3339, j.CreatedAt)
-					rows = append(rows, []string{j.JobID, j.Status, exit, j.Accelerator, created.Local().Format(time.DateTime)})
+					rows = append(rows, []string{j.JobID, j.Status, exit, j.Accelerator, created.Local().Format(time.DateTime), j.Label})
 				}
 				a.table(rows, "no jobs")
 				a.sayAll(jobs.Hint)
@@ -105,27 +104,5 @@ func (a *app) cancelCommand() *cobra.Command {
 			}
 			return nil
 		}),
-	}
-}
-
-// table prints rows under their heading, or says that there are none.
-func (a *app) table(rows [][]string, none string) {
-	if len(rows) == 1 {
-		a.console.say("%s", none)
-		return
-	}
-	w := tabwriter.NewWriter(a.out, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		for _, cell := range row[:len(row)-1] {
-			fmt.Fprint(w, cell, "\t")
-		}
-		fmt.Fprintln(w, row[len(row)-1])
-	}
-	_ = w.Flush()
-}
-
-func (a *app) sayAll(notes []string) {
-	for _, note := range notes {
-		a.console.say("%s", inShellWords(note))
 	}
 }

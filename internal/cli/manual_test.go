@@ -66,6 +66,9 @@ func toolsReference() string {
 		for _, p := range params {
 			if p.Shared == shared {
 				kind := p.Type
+				if len(p.Enum) > 0 {
+					kind = strings.Join(p.Enum, ", ")
+				}
 				if p.Required {
 					kind += ", required"
 				}

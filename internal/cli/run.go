@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"syscall"
 	"time"
 
@@ -43,6 +44,12 @@ func (a *app) runCommand() *cobra.Command {
 		},
 		RunE: a.do(func(ctx context.Context, _ []string) error { return a.run(ctx, req) }),
 	}
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		if strings.HasPrefix(err.Error(), "unknown") {
+			return fmt.Errorf("%w; the program's own arguments go after --", err)
+		}
+		return err
+	})
 	f := cmd.Flags()
 	f.StringVarP(&req.Code, "code", "c", "", "Python to run, as notebook cells")
 	addTarget(cmd, &req.Target)

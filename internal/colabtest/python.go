@@ -11,7 +11,7 @@ import (
 	"github.com/colab-exec/colab-exec/internal/pyenv"
 )
 
-// The Jupyter packages are at Colab's versions.
+// The Jupyter packages are at Colab's versions, but for IPython: conda-forge's 7 needs an older Python.
 var spec = pyenv.Spec{Name: "colabtest", Python: "3.11", Packages: []pyenv.Package{
 	{Name: "jupyter_server", Version: "2.20.0"},
 	{Name: "ipykernel", Version: "6.17.1"},

@@ -4,7 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"time"
 
+	"github.com/colab-exec/colab-exec/internal/fault"
 	"github.com/colab-exec/colab-exec/internal/fleet"
 	"github.com/colab-exec/colab-exec/internal/lease"
 	"github.com/colab-exec/colab-exec/internal/retry"
@@ -41,10 +43,18 @@ func (c *Courier) Deliver(ctx context.Context, rt *fleet.Runtime, s supervisor.S
 	if noted && note.OutputDir == "" && len(note.DriveSaves) == 0 {
 		return receipt
 	}
-	receipt = Receipt{Dir: note.OutputDir, Artifacts: note.Zip}
-	if err := c.deliver(ctx, rt, s.ID, &receipt, m); err != nil && noted {
-		receipt.Problems = append(receipt.Problems, supervisor.ProblemOf("collect", err))
-	}
+	// An outage is waited out for as long as the job would hold its runtime anyway.
+	outage := retry.Policy{For: max(rt.Lease().Limits.Hold, 1), First: time.Second, Longest: 30 * time.Second}
+	_ = outage.Do(ctx, func() error {
+		receipt = Receipt{Dir: note.OutputDir, Artifacts: note.Zip}
+		if err := c.deliver(ctx, rt, s.ID, &receipt, m); err != nil && noted {
+			receipt.Problems = append(receipt.Problems, supervisor.ProblemOf("collect", err))
+		}
+		if i := slices.IndexFunc(receipt.Problems, func(p supervisor.Problem) bool { return p.Code == fault.Offline }); i >= 0 {
+			return receipt.Problems[i].Err()
+		}
+		return nil
+	})
 	return receipt
 }
 
@@ -81,8 +91,8 @@ func (c *Courier) deliver(ctx context.Context, rt *fleet.Runtime, job string, re
 		c.saveToDrive(ctx, rt.Supervisor, note, s, receipt)
 	}
 	// A save that failed on the runtime leaves the job for somebody to look at.
-	unsaved := slices.ContainsFunc(s.Saves, func(saved supervisor.Saved) bool { return saved.State == "failed" })
-	if len(receipt.Problems) == 0 && (!unsaved || note.OutputDir != "") && rt.Supervisor.Collect(ctx, job, receipt) == nil {
+	safe := !s.Unsaved() && (note.OutputDir != "" || len(receipt.DriveSaved) == len(note.DriveSaves))
+	if len(receipt.Problems) == 0 && safe && rt.Supervisor.Collect(ctx, job, receipt) == nil {
 		rt.Folder.Drop(job)
 	}
 	return nil
@@ -103,6 +113,9 @@ func bringHome(ctx context.Context, from *supervisor.Client, note lease.Note, re
 	receipt.Dir, receipt.Count = note.OutputDir, len(result.Names)
 	receipt.Files = result.Names[:min(len(result.Names), maxListed)]
 	receipt.Skipped = result.Skipped[:min(len(result.Skipped), maxListed)]
+	if result.Failed > 0 {
+		return fault.New(fault.Exists, "%d of the files could not be brought to %s", result.Failed, note.OutputDir).WithHint("`skipped` says why.")
+	}
 	var err error
 	if note.Zip {
 		receipt.Zip, err = zipArtifacts(note.OutputDir, result.Names)

@@ -11,12 +11,11 @@ import (
 	"github.com/colab-exec/colab-exec/internal/backend"
 	"github.com/colab-exec/colab-exec/internal/fault"
 	"github.com/colab-exec/colab-exec/internal/lease"
-	"github.com/colab-exec/colab-exec/internal/settings"
 	"github.com/colab-exec/colab-exec/internal/supervisor"
 )
 
-// SearchTime is how long an allocation that never answered is looked for.
-const SearchTime = 120 * time.Second
+// searchTime is how long an allocation that never answered is looked for.
+const searchTime = 120 * time.Second
 
 // Ready allocates the runtime if nobody has, and waits for its supervisor. It reports whether the
 // machine is one that no earlier call has used. The allocation goes on if ctx ends.
@@ -43,30 +42,6 @@ func (r *Runtime) Ready(ctx context.Context) (g supervisor.Greeting, fresh bool,
 		_, _ = r.Update(func(l *lease.Lease) { l.Machine = g.Machine }) // at worst, it is called new again
 	}
 	return g, fresh, r.applySettings(ctx)
-}
-
-// applySettings lets limits that the user has set replace those of whoever allocated the runtime.
-func (r *Runtime) applySettings(ctx context.Context) error {
-	s, limits := r.fleet.settings, r.Lease().Limits
-	if s.Given("IDLE") {
-		limits.Idle = s.Idle
-	}
-	if s.Given("HOLD") {
-		limits.Hold = s.Hold
-	}
-	if s.Given("MAX_LIFETIME") {
-		limits.Lifetime = s.MaxLifetime
-	}
-	if s.Given("MIN_BALANCE") {
-		limits.MinBalance = s.MinBalance
-	}
-	if limits == r.Lease().Limits {
-		return nil
-	}
-	if _, err := r.Update(func(l *lease.Lease) { l.Limits = limits }); err != nil {
-		return err
-	}
-	return r.Supervisor.Restate(ctx)
 }
 
 func (r *Runtime) allocate(ctx context.Context) error {
@@ -155,7 +130,7 @@ func (r *Runtime) Search(ctx context.Context) error {
 	if err != nil || l.Endpoint != "" {
 		return err
 	}
-	overdue := time.Since(l.Unsettled) > SearchTime
+	overdue := time.Since(l.Unsettled) > searchTime
 	if !l.Unsettled.IsZero() {
 		rt, err := r.fleet.Backend.Find(ctx, l.ID, l.Hardware)
 		if err == nil {
@@ -170,28 +145,6 @@ func (r *Runtime) Search(ctx context.Context) error {
 	}
 	return nil
 }
-
-// CheckBalance refuses if the account has no more than the compute units to leave, or will not say.
-func (f *Fleet) CheckBalance(ctx context.Context, leave float64) error {
-	if leave == 0 || f.Account == nil {
-		return nil
-	}
-	usage, err := f.Account.Usage(ctx)
-	switch {
-	case fault.Is(err, fault.SignedOut, fault.Offline):
-		return err
-	case err != nil:
-		return fault.New(fault.Limit, "%sMIN_BALANCE cannot be checked: %w", settings.Prefix, err)
-	case usage.Balance == nil:
-		return fault.New(fault.Limit, "%sMIN_BALANCE cannot be checked: Colab gives no balance", settings.Prefix)
-	case *usage.Balance <= leave:
-		return fault.New(fault.Limit, "%w: %g compute units are left, and %sMIN_BALANCE is %g", ErrLowBalance, *usage.Balance, settings.Prefix, leave)
-	}
-	return nil
-}
-
-// ErrLowBalance is in the chain of a refusal for a balance that is known to be too low.
-var ErrLowBalance = errors.New("the balance is too low")
 
 // nameHeld adds our names for the runtimes to Colab's refusal of another.
 func (f *Fleet) nameHeld(refusal error) error {

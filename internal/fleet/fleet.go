@@ -71,7 +71,10 @@ func (f *Fleet) All() (here []lease.Lease) {
 		}
 	}
 	for id, r := range f.open {
-		if !exists[id] {
+		if exists[id] {
+			continue
+		}
+		if _, err := r.Folder.Read(); Gone(err) { // one that merely cannot be read just now is still held
 			r.close()
 			delete(f.open, id)
 		}

@@ -18,7 +18,7 @@ func (r *Runtime) ReleaseIfDue(ctx context.Context) (due bool, err error) {
 	if r.Folder.InUse() {
 		return false, nil
 	}
-	standing, err := r.Supervisor.Retire(ctx, false)
+	standing, err := r.Supervisor.Retire(ctx, r.Lease().ID, false)
 	if err != nil || !standing.Retired {
 		return false, err
 	}

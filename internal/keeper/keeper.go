@@ -70,8 +70,8 @@ func (k *keeper) run(ctx context.Context) error {
 		k.adoptOrphans(ctx)
 	})
 	for failures := 0; ; {
-		l, err := k.rt.Reload()
-		if err != nil {
+		l, err := k.rt.Reload() // if it cannot be read, the last reading stands
+		if fleet.Gone(err) {
 			return err
 		}
 		pause := tick

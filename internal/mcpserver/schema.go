@@ -26,7 +26,7 @@ type Param struct {
 	Name, Type, Doc string
 	Required        bool
 	Shared          bool // a run option, which is described in full on one tool only
-	enum            []string
+	Enum            []string
 	field           []int
 }
 
@@ -41,7 +41,7 @@ func tool[Args any](name, description string, e effect, call func(context.Contex
 		if !f.Anonymous {
 			t.Params = append(t.Params, Param{
 				Name: f.Tag.Get("json"), Type: jsonType(f.Type), Doc: f.Tag.Get("doc"), Required: f.Tag.Get("required") != "",
-				Shared: len(f.Index) > 1, enum: strings.Fields(f.Tag.Get("enum")), field: f.Index,
+				Shared: len(f.Index) > 1, Enum: strings.Fields(f.Tag.Get("enum")), field: f.Index,
 			})
 		}
 	}
@@ -79,7 +79,7 @@ func (t Tool) describe() *mcp.Tool {
 			Values      *element `json:"additionalProperties,omitempty"`
 			Enum        []string `json:"enum,omitempty"`
 			Description string   `json:"description,omitempty"`
-		}{Type: p.Type, Enum: p.enum, Description: p.Doc}
+		}{Type: p.Type, Enum: p.Enum, Description: p.Doc}
 		switch p.Type {
 		case "array":
 			property.Items = &element{"string"}

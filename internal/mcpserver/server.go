@@ -25,6 +25,7 @@ const instructions = `Runs Python on a Google Colab GPU or TPU. The first call a
 - Run a local script or notebook with colab_execute_file. One call does it all: project_dir sends the folder (only changes), packages installs, output_dir brings back what the run made.
 - The runtime cannot see local files. Send data with colab_upload, or keep it in project_dir.
 - For anything over a few minutes pass background=true, timeout and output_dir, then colab_poll(wait=45). The job survives a closed laptop, and its checkpoints are mirrored.
+- Never put a secret in code or env. Those that the user has set are in os.environ, and colab_status names them.
 - exit_code 0 means that all of the code succeeded; null, that it is still running, so poll job_id and do not run it again.`
 
 const progressEvery = time.Second

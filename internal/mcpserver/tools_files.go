@@ -8,7 +8,7 @@ import (
 
 type uploadArgs struct {
 	LocalPath   string `json:"local_path" required:"true"`
-	RemotePath  string `json:"remote_path" doc:"Default /content, where code runs"`
+	RemotePath  string `json:"remote_path" doc:"Default /content, where code runs unless it has project_dir"`
 	Runtime     string `json:"runtime"`
 	Accelerator string `json:"accelerator" doc:"That of the run that will use it"`
 }
@@ -20,7 +20,7 @@ func upload(ctx context.Context, r *runner.Runner, a uploadArgs) (any, error) {
 
 type downloadArgs struct {
 	RemotePath string `json:"remote_path" required:"true" doc:"Absolute, or from /content"`
-	LocalPath  string `json:"local_path" doc:"Default: the project folder"`
+	LocalPath  string `json:"local_path" doc:"Default: the workspace's root"`
 	Runtime    string `json:"runtime"`
 	Overwrite  bool   `json:"overwrite"`
 }

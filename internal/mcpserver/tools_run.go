@@ -10,16 +10,16 @@ import (
 )
 
 type runOptions struct {
-	Accelerator string            `json:"accelerator" doc:"T4, L4, A100, H100, G4, V5E1, V6E1, CPU. A list such as A100,L4,T4 is tried in order. Default: the runtime in use, else T4"`
+	Accelerator string            `json:"accelerator" doc:"T4, L4, A100, H100, G4, V5E1, V6E1, CPU. A list such as A100,L4,T4 reuses any that is held, else tries each. Default: the runtime in use, else T4"`
 	HighMemory  bool              `json:"high_memory" doc:"More RAM, on paid plans"`
 	Timeout     *int64            `json:"timeout" doc:"Seconds until the code is killed. Default 300, or 3600 in the background; at most 86400"`
-	Background  bool              `json:"background" doc:"Return a job_id at once. Runs in a fresh kernel, after earlier background jobs"`
-	ProjectDir  string            `json:"project_dir" doc:"Local folder to sync and run in. Honours .gitignore and .colabignore"`
+	Background  bool              `json:"background" doc:"Return a job_id at once, and queue behind other background jobs. Runs in a fresh kernel"`
+	ProjectDir  string            `json:"project_dir" doc:"Local folder to sync to /content/NAME and run in. Honours .gitignore and .colabignore"`
 	Packages    []string          `json:"packages" doc:"pip requirements, or a requirements file"`
 	OutputDir   string            `json:"output_dir" doc:"Local folder for the files that this run makes or changes. Filled after a failure too, and during a background job"`
 	Outputs     []string          `json:"outputs" doc:"Globs to bring to output_dir instead"`
 	Env         map[string]string `json:"env" doc:"Variables for this run"`
-	DriveFetch  map[string]string `json:"drive_fetch" doc:"{Drive path: runtime path}, before the code"`
+	DriveFetch  map[string]string `json:"drive_fetch" doc:"{Drive path: runtime path from /content}, before the code"`
 	DriveSave   map[string]string `json:"drive_save" doc:"{runtime path: Drive path}, after the code"`
 	Runtime     string            `json:"runtime" doc:"A name, to hold several runtimes"`
 	Wait        *float64          `json:"wait" doc:"Seconds to wait for the result. Default 45; the code goes on"`
@@ -105,7 +105,7 @@ func seconds(given *float64, otherwise time.Duration) time.Duration {
 
 type pollArgs struct {
 	JobID     string   `json:"job_id" required:"true"`
-	Wait      *float64 `json:"wait" doc:"Seconds to wait for its end or, with cursor, for new output. Default 0; up to 45 suits every host"`
+	Wait      *float64 `json:"wait" doc:"Seconds to wait for its end or, with cursor, only for its next line. Default 0; up to 45 suits every host"`
 	Cursor    *int64   `json:"cursor" doc:"From the last reply, for only the output since; 0 for the start"`
 	OutputDir string   `json:"output_dir" doc:"Local folder for the files that it made"`
 }

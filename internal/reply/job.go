@@ -87,10 +87,12 @@ func (j Job) Doing() string {
 type Summary struct {
 	JobID       string `json:"job_id"`
 	Status      string `json:"status"`
+	Label       string `json:"label,omitempty"`
 	Accelerator string `json:"accelerator"`
 	CreatedAt   string `json:"created_at"`
 	CompletedAt string `json:"completed_at,omitempty"`
 	ExitCode    *int   `json:"exit_code,omitempty"`
+	Reason      string `json:"reason,omitempty"`
 	Error       string `json:"error,omitempty"`
 
 	background bool
@@ -98,9 +100,9 @@ type Summary struct {
 
 // Summary returns the job without its output.
 func (j Job) Summary() Summary {
-	s := Summary{JobID: j.ID, Status: j.Status(), Accelerator: j.Accelerator, CreatedAt: stamp(j.Created), ExitCode: j.Exit(), background: j.Background}
+	s := Summary{JobID: j.ID, Label: j.Label, Status: j.Status(), Accelerator: j.Accelerator, CreatedAt: stamp(j.Created), ExitCode: j.Exit(), background: j.Background}
 	if j.Done {
-		s.CompletedAt = stamp(j.Ended)
+		s.CompletedAt, s.Reason = stamp(j.Ended), j.Reason
 	}
 	switch {
 	case s.Status != Failed:

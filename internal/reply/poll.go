@@ -30,7 +30,7 @@ func (p Poll) shrink(c cut) any {
 		Hint     hints      `json:"hint,omitempty"`
 	}
 	f.Summary = p.Summary()
-	f.ExitCode = nil // it is in the result
+	f.ExitCode, f.Label = nil, "" // the one is in the result, and the caller knows the other
 	if p.Page != nil {
 		f.Output, f.Cursor = p.Page.Text, &p.Page.Cursor
 		if p.Page.Cut {

@@ -143,8 +143,10 @@ func (j Job) addFiles(f *runFields, c cut) {
 			f.Files = append(f.Files, filepath.Join(d.Dir, name))
 		}
 	}
-	if j.Done && d.Dir != "" && d.Count == 0 && len(d.Problems) == 0 && j.CellsBegun > 0 {
+	if j.Done && d.Dir != "" && d.Count == 0 && len(d.Problems) == 0 && j.ExitCode == 0 && j.Err == nil {
 		f.Hint = f.Hint.with("The run made no files in its working folder; `outputs` can name others.")
+	} else if j.Overlapped && d.Count > 0 {
+		f.Hint = f.Hint.with("Another job ran meanwhile, and some files may be its own; `outputs` can choose.")
 	}
 	f.DriveSaved = first(d.DriveSaved, len(d.DriveSaved), c.items, "Drive saves", &f.Hint)
 	skipped := slices.Concat(d.Skipped, j.LeftOut)
@@ -162,6 +164,9 @@ type Accepted struct {
 
 // Accept describes a background job that has just been started, with its time limit in seconds.
 func Accept(j Job, timeout float64) Accepted {
+	if j.Waiting {
+		j.Notes = append(j.Notes, "It is queued behind earlier background jobs; parallel would skip the queue.")
+	}
 	return Accepted{j.ID, Starting, timeout, j.LeftOut, j.Notes}
 }
 

@@ -9,6 +9,7 @@ type Status struct {
 	Balance    *float64     `json:"balance,omitempty"` // compute units
 	HourlyRate float64      `json:"hourly_rate,omitempty"`
 	Eligible   []string     `json:"eligible,omitempty"`
+	Secrets    []string     `json:"secrets,omitempty"` // their names
 	Hint       hints        `json:"hint,omitempty"`
 }
 
@@ -38,5 +39,6 @@ func (s Status) shrink(c cut) any {
 		runtimes[i] = r
 	}
 	s.Runtimes = first(runtimes, len(runtimes), c.items, "runtimes", &s.Hint)
+	s.Secrets = first(s.Secrets, len(s.Secrets), c.items, "secrets", &s.Hint)
 	return s
 }

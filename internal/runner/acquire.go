@@ -20,8 +20,9 @@ type role struct {
 	attached bool
 }
 
-// ready waits for a chosen runtime. If it is new to the user, news says so.
-func (r *Runner) ready(ctx context.Context, rt *fleet.Runtime, want fleet.Want) (g supervisor.Greeting, news string, err error) {
+// ready waits for a chosen runtime. If it is new to the user, news says so, and unless the call
+// is to release it, when it will be.
+func (r *Runner) ready(ctx context.Context, rt *fleet.Runtime, want fleet.Want, releasing bool) (g supervisor.Greeting, news string, err error) {
 	g, fresh, err := rt.Ready(ctx)
 	l := rt.Lease()
 	if err == nil && !want.Suits(l) || fleet.HardwareRefused(err) && l.Unsettled.IsZero() && r.Fleet.Untried(want, l) {
@@ -41,11 +42,13 @@ func (r *Runner) ready(ctx context.Context, rt *fleet.Runtime, want fleet.Want) 
 		backend.Local:   "runtime on the user's own machine",
 		backend.Jupyter: "runtime on the Jupyter server",
 	}[l.Place.Backend]
-	when := fmt.Sprintf("after %s idle", spell(l.Limits.Idle))
-	if l.Limits.Idle == 0 {
-		when = "after each run"
+	when := fmt.Sprintf("; it is released after %s idle", spell(l.Limits.Idle))
+	if releasing {
+		when = ""
+	} else if l.Limits.Idle == 0 {
+		when = "; it is released after each run"
 	}
-	return g, fmt.Sprintf("This is a new %s, with no earlier files or variables; it is released %s.", where, when), nil
+	return g, fmt.Sprintf("This is a new %s, with no earlier files or variables%s.", where, when), nil
 }
 
 // errUnsuitable means that we waited for another call's fallback list, and it ended in other hardware, or none.
@@ -69,7 +72,7 @@ func (r *Runner) onRuntime(ctx context.Context, want fleet.Want, do func(rt *fle
 			return refusal
 		}
 		var news string
-		if _, news, err = r.ready(ctx, rt, want); err == nil {
+		if _, news, err = r.ready(ctx, rt, want, false); err == nil {
 			err = do(rt, append(r.ignoredHardware(want), nonEmpty(news)...))
 		}
 		done()

@@ -136,6 +136,9 @@ func (r *Runner) download(ctx context.Context, from *supervisor.Client, req Down
 	if err != nil {
 		return answer, false, err
 	}
+	if listing.Kind == "glob" && !strings.ContainsAny(req.RemotePath, "*?[") { // a glob's names are the runtime's to choose
+		return answer, false, fault.New(fault.Unexpected, "the runtime took %s for a glob", req.RemotePath)
+	}
 	names := slices.Clone(listing.Folders)
 	for _, file := range listing.Files {
 		names = append(names, file.Name)

@@ -11,7 +11,6 @@ import (
 	"github.com/colab-exec/colab-exec/internal/reply"
 	"github.com/colab-exec/colab-exec/internal/retry"
 	"github.com/colab-exec/colab-exec/internal/settings"
-	"github.com/colab-exec/colab-exec/internal/supervisor"
 )
 
 // follow sees a job that is on its runtime to the end, and delivers its results.
@@ -58,62 +57,6 @@ func (r *Runner) deliver(j *Job) {
 	j.doing("bringing the results home")
 	receipt := r.courier.Deliver(r.life, j.runtime(), j.View().Snapshot, &j.meter)
 	j.update(func(v *reply.Job) { v.Delivery = receipt })
-}
-
-// advice returns what a caller would otherwise need another call to find out.
-func (r *Runner) advice(j *Job, s supervisor.Snapshot) (notes []string) {
-	if j.lasting && s.CellsBegun > 0 {
-		if r.hadKernel.Swap(true) && s.NewKernel {
-			notes = append(notes, "The kernel is new: variables from earlier calls are gone.")
-		}
-	}
-	if s.Failure != nil && s.Failure.Name == "ModuleNotFoundError" {
-		notes = append(notes, "`packages` installs a library, and `project_dir` sends your own modules.")
-	}
-	return notes
-}
-
-// stream passes on a job's log, as it was written, to the job's end or only as far as it goes now.
-func stream(ctx context.Context, rt *fleet.Runtime, job string, toEnd bool, output func(stream, text string)) error {
-	end := int64(-1)
-	if !toEnd {
-		s, err := rt.Supervisor.Peek(ctx, job)
-		if err != nil {
-			return err
-		}
-		end = s.LogSize
-	}
-	for cursor := int64(0); toEnd || cursor < end; {
-		s, err := courier.Persist(ctx, func() (supervisor.Stretch, error) { return rt.Supervisor.Read(ctx, job, cursor) })
-		if err != nil {
-			return err
-		}
-		for _, chunk := range s.Chunks {
-			output(chunk.Stream, chunk.Text)
-		}
-		if cursor = s.Cursor; s.Done {
-			break
-		}
-	}
-	return nil
-}
-
-// Logs passes on a job's output from its start: all of it if following, else what there is so far.
-func (r *Runner) Logs(ctx context.Context, id string, following bool, output func(stream, text string)) error {
-	for {
-		rt, view, err := r.search(ctx, id)
-		switch {
-		case err != nil:
-			return err
-		case view.State != "":
-			return stream(ctx, rt, view.ID, following, output)
-		case view.Err != nil || !following:
-			return view.Err
-		}
-		if err := retry.Sleep(ctx, startingPause); err != nil {
-			return err
-		}
-	}
 }
 
 // startingPause is the time between looks at a job that another process has yet to submit.

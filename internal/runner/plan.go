@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/colab-exec/colab-exec/internal/backend"
@@ -82,6 +84,9 @@ func (r *Runner) planProgram(p *plan) (err error) {
 	}
 	s := &p.spec
 	s.Kind, s.Cells, s.Path, s.Text, s.Notebook = program.Kind, program.Cells, program.Name, program.Text, program.Notebook
+	if s.Label = strings.Join(append([]string{program.Name}, p.Args...), " "); program.Kind == source.Code {
+		s.Label, _, _ = strings.Cut(strings.TrimSpace(program.Cells[0].Source), "\n")
+	}
 	if program.Kind == source.Notebook && p.OutputDir == "" {
 		p.notes = append(p.notes, "With output_dir, you would also get the executed notebook.")
 	}
@@ -164,7 +169,8 @@ func (r *Runner) planProject(ctx context.Context, p *plan) error {
 	if p.project, err = transfer.Local(ctx, tree.Files); err != nil {
 		return err
 	}
-	p.leftOut = skippedOf(tree)
+	// Beside the files that came home, output_dir in this list would read as if they had not.
+	p.leftOut = slices.DeleteFunc(skippedOf(tree), func(s supervisor.Skipped) bool { return s.Reason == "output_dir" })
 	if inside, err := filepath.Rel(dir, p.file); err == nil && filepath.IsLocal(inside) {
 		p.spec.Path = filepath.ToSlash(inside)
 	}

@@ -19,9 +19,6 @@ import (
 // Forever is a wait with no end.
 const Forever = 100 * 365 * 24 * time.Hour
 
-// closePatience is how long an exit waits to tell runtimes which jobs have been collected.
-const closePatience = 2 * time.Second
-
 // A Runner serves one process's calls. It is safe for concurrent use.
 type Runner struct {
 	Settings *settings.Settings
@@ -53,8 +50,6 @@ func New(s *settings.Settings, f *fleet.Fleet, c *courier.Courier, driveTokens *
 
 // Close stops following jobs. They go on, and their runtimes' keepers take over.
 func (r *Runner) Close() {
-	giveUp := time.AfterFunc(closePatience, r.end)
-	defer giveUp.Stop()
 	r.awaitCollecting()
 	r.end()
 	r.work.Wait()

@@ -37,14 +37,16 @@ func (r *Runner) Manage(ctx context.Context, req RuntimeRequest, wait time.Durat
 	if act == nil {
 		return reply.Status{}, fault.New(fault.BadArgument, "unknown action %q", req.Action).WithHint("Use one of %s.", strings.Join(Actions, ", "))
 	}
-	// The key is the call's own: unlike a transfer's, an action's result is stale as soon as it is there.
-	outcome, err := r.move(ctx, new(req), wait, func(ctx context.Context, _ *transfer.Meter) (any, error) { return act(ctx, req, want) })
+	outcome, err := r.move(ctx, req, wait, func(ctx context.Context, _ *transfer.Meter) (any, error) { return act(ctx, req, want) })
 	if err != nil {
 		return reply.Status{}, err
 	}
 	notes, done := outcome.([]string)
 	if !done {
 		notes = []string{"It is still under way: make the same call again to wait for it."}
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, pollGrace)
+		defer cancel()
 	}
 	status, err := r.Status(ctx)
 	if status.Hint = append(notes, status.Hint...); err != nil {
@@ -159,7 +161,7 @@ func checkFree(ctx context.Context, rt *fleet.Runtime) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, askPatience)
 	defer cancel()
-	s, err := rt.Supervisor.Retire(ctx, true)
+	s, err := rt.Supervisor.Retire(ctx, l.ID, true)
 	switch {
 	case s.Retired || fleet.Gone(err):
 		return nil

@@ -2,10 +2,8 @@ package runner
 
 import (
 	"context"
-	"fmt"
 	"time"
 
-	"github.com/colab-exec/colab-exec/internal/courier"
 	"github.com/colab-exec/colab-exec/internal/reply"
 	"github.com/colab-exec/colab-exec/internal/supervisor"
 )
@@ -73,45 +71,4 @@ func (r *Runner) Await(ctx context.Context, j *Job, wait time.Duration) (reply.R
 	}
 	r.collect(j, &view)
 	return reply.Run{Job: view}, nil
-}
-
-// releasePatience is how long a call waits for the release that it asked for. The keeper sees to the rest.
-const releasePatience = 10 * time.Second
-
-// collect tells the runtime that a result has been handed over, so that the job no longer holds it.
-func (r *Runner) collect(j *Job, view *reply.Job) {
-	if !view.Done || view.Err != nil || len(view.Delivery.Problems) > 0 {
-		return
-	}
-	rt, collected := j.runtime(), view.Collected
-	tell := func(ctx context.Context) error {
-		if !collected {
-			if err := rt.Supervisor.Collect(ctx, j.ID, nil); err != nil {
-				return err
-			}
-		}
-		j.update(func(v *reply.Job) { v.Collected = true })
-		rt.Folder.Drop(j.ID)
-		return nil
-	}
-	acknowledge := func(ctx context.Context) {
-		if tell(ctx) != nil { // an outage is not to cost the whole of HOLD
-			r.work.Go(func() { _, _ = courier.Persist(r.life, func() (any, error) { return nil, tell(r.life) }) })
-		}
-	}
-	if j.release || rt.Lease().Limits.Idle == 0 {
-		ctx, cancel := context.WithTimeout(r.life, releasePatience)
-		defer cancel()
-		acknowledge(ctx)
-		if due, err := rt.ReleaseIfDue(ctx); due && err != nil {
-			view.Notes = append(view.Notes, fmt.Sprintf("The runtime has yet to be released, and its keeper goes on trying: %v.", err))
-		}
-		return
-	}
-	// Waiting for the answer would double the time of a short call.
-	r.collecting.RLock()
-	r.work.Go(func() {
-		defer r.collecting.RUnlock()
-		acknowledge(r.life)
-	})
 }

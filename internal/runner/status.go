@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -54,6 +55,9 @@ func (r *Runner) Status(ctx context.Context) (reply.Status, error) {
 	status.Eligible = slices.DeleteFunc(usage.Eligible, func(name string) bool {
 		return len(r.Settings.Accelerators) > 0 && !slices.Contains(r.Settings.Accelerators, name)
 	})
+	if secrets, err := r.Settings.ReadSecrets(*r.root.Load()); err == nil {
+		status.Secrets = slices.Sorted(maps.Keys(secrets))
+	}
 	if unknown != nil {
 		status.Hint = append(status.Hint, fmt.Sprintf("The balance is unknown: %v.", unknown))
 	}

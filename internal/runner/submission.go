@@ -114,7 +114,7 @@ func (s *submission) submit(ctx context.Context) error {
 		}
 	}
 	j.doing(starting(s.rt))
-	greeting, news, err := s.runner.ready(ctx, s.rt, p.want)
+	greeting, news, err := s.runner.ready(ctx, s.rt, p.want, p.Release)
 	if err != nil {
 		return err
 	}

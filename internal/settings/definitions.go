@@ -34,7 +34,7 @@ var Definitions = []Definition{
 		set: func(s *Settings, v string) (err error) { s.Idle, err = ParseDuration(v); return err }},
 	{Name: "HOLD", Default: "1h", Meaning: "How long a finished job that nobody has collected holds its runtime",
 		set: func(s *Settings, v string) (err error) { s.Hold, err = ParseDuration(v); return err }},
-	{Name: "WAIT", Default: "45s", Meaning: "How long a tool call waits before it hands back a job id",
+	{Name: "WAIT", Default: "45s", Meaning: "How long a tool call waits before it hands back a job id; as a flag, also run and wait",
 		set: func(s *Settings, v string) (err error) { s.Wait, err = ParseDuration(v); return err }},
 	{Name: "MAX_LIFETIME", Default: "12h", Meaning: "Release a runtime of ours at this age, busy or not", set: setMaxLifetime},
 	{Name: "ACCELERATORS", Meaning: "The only accelerators that may be allocated, such as T4,CPU; all if unset", set: setAccelerators},

@@ -24,8 +24,8 @@ func (c *Client) AwaitDue(ctx context.Context) error { return c.call(ctx, "await
 
 // Retire has the supervisor refuse new work, if the runtime is due or, when asked early, if no job
 // holds it. So a release cannot cross with a submission.
-func (c *Client) Retire(ctx context.Context, early bool) (s Standing, err error) {
-	err = c.call(ctx, "retire", args{"early": early}, &s)
+func (c *Client) Retire(ctx context.Context, lease string, early bool) (s Standing, err error) {
+	err = c.call(ctx, "retire", args{"lease": lease, "early": early}, &s)
 	return s, err
 }
 

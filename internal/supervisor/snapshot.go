@@ -2,7 +2,10 @@ package supervisor
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
+
+	"github.com/colab-exec/colab-exec/internal/fault"
 )
 
 // A State is how far a job has come.
@@ -20,6 +23,7 @@ const (
 // A Snapshot is a job at one moment, of bounded size however much it has printed.
 type Snapshot struct {
 	ID         string  `json:"id"`
+	Label      string  `json:"label"`
 	Version    int64   `json:"version"`
 	State      State   `json:"state"`
 	Step       string  `json:"step"`    // while it is prepared
@@ -29,6 +33,8 @@ type Snapshot struct {
 	Ended      Instant `json:"ended"`
 	Folder     string  `json:"folder"` // of its project's copy
 	NewKernel  bool    `json:"new_kernel"`
+	Installed  bool    `json:"installed"`  // packages were, for this job
+	Overlapped bool    `json:"overlapped"` // another job ran at the same time
 
 	Cells         int     `json:"cells"`
 	CellsBegun    int     `json:"cells_begun"`
@@ -51,6 +57,13 @@ type Snapshot struct {
 	Receipt   json.RawMessage `json:"receipt"` // what its collector left
 
 	Missing []string `json:"missing"` // instead of all the rest: the project's contents that must come first
+}
+
+// Unsaved reports whether a file that was to go to Drive is still only on the runtime.
+func (s Snapshot) Unsaved() bool {
+	return slices.ContainsFunc(s.Problems, func(p Problem) bool {
+		return p.Step == "drive_save" && p.Code != fault.NotFound && p.Code != fault.Cancelled
+	})
 }
 
 // An Instant is a time in seconds since 1970. Zero is none.

@@ -8,7 +8,8 @@ import (
 
 // A Spec is what a job is to do. It travels as data, and is never put into code.
 type Spec struct {
-	ID       string          `json:"id"` // chosen by the client, so that submitting is safe to repeat
+	ID       string          `json:"id"`    // chosen by the client, so that submitting is safe to repeat
+	Label    string          `json:"label"` // tells it from others in a list
 	Kind     source.Kind     `json:"kind"`
 	Cells    []source.Cell   `json:"cells"`
 	Path     string          `json:"path,omitempty"` // of a script or notebook, from the working folder

@@ -1,12 +1,18 @@
 """Reads the data: 300 synthetic points, on three noisy arms."""
 
+from __future__ import annotations
+
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-Points = NDArray[np.float64]
-Labels = NDArray[np.int64]
+if TYPE_CHECKING:
+    from typing import TypeAlias
+
+Points: TypeAlias = NDArray[np.float64]
+Labels: TypeAlias = NDArray[np.int64]
 
 
 def load(path: Path) -> tuple[Points, Labels]:

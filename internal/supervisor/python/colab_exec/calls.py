@@ -49,12 +49,14 @@ class RuntimeCalls:
     async def await_due(self) -> None:
         await self._lifetime.until_due()
 
-    async def retire(self, early: bool) -> dict[str, Any]:
+    async def retire(self, lease: str, early: bool) -> dict[str, Any]:
         """Refuses new jobs from now on, if the runtime is due or, when asked early, if no job holds it."""
         lifetime = self._lifetime
         free = not lifetime.active and not lifetime.uncollected
-        lifetime.retired = lifetime.retired or lifetime.remaining() <= 0 or (early and free)
-        return {"retired": lifetime.retired, **await self.status()}
+        retired = lifetime.retired or lifetime.remaining() <= 0 or (early and free)
+        if self._disk.note("lease") == lease:  # a visitor from another computer only leaves
+            lifetime.retired = retired
+        return {"retired": retired, **await self.status()}
 
     async def dismiss(self, owner: str) -> None:
         await self._pool.dismiss(owner)

@@ -76,8 +76,8 @@ def save(job: Job, disk: Disk) -> list[dict[str, str]]:
     outcomes = []
     for wanted in job.spec.saves:
         path = disk.resolve(wanted["path"], job.outputs.folder)
-        if not os.path.exists(path):
-            path = disk.resolve(wanted["path"])
+        if not os.path.exists(path) and os.path.exists(outside := disk.resolve(wanted["path"])):
+            path = outside
         state = "pending"
         try:
             if not os.path.exists(path):

@@ -27,6 +27,7 @@ class Execution:
     def __init__(self, job: Job, worker: Worker, lasting: bool) -> None:
         self._job, self._worker, self._lasting = job, worker, lasting
         self._done = False
+        self._cut_short = False  # the code was stopped between cells, or after them
 
     async def run(self, request: dict[str, Any], is_script: bool) -> None:
         job, worker = self._job, self._worker
@@ -41,12 +42,11 @@ class Execution:
                 job.mark, earlier = worker.mark, psutil.pids()
                 worker.send(request)
                 await worker.change.until(lambda: self._over() or job.stop_reason)
-            stopped = "" if self._over() else job.stop_reason
+            if self._done and not self._lasting:
+                await self._let_exit()
+            stopped = "" if self._over() and not self._cut_short else job.stop_reason
             if stopped:
                 await self._stop(earlier)
-            elif not self._lasting:
-                worker.retire()
-                await worker.change.until(lambda: worker.status is not None or job.stop_reason, _EXIT_GRACE)
             self._judge(stopped, is_script)
         finally:
             wake.cancel()
@@ -65,7 +65,9 @@ class Execution:
         if kind == "ask":
             self._ask(event["kind"], event["request"], answer)
             return
-        if kind == "cell" and not job.stop_reason:
+        if kind == "cell" and job.stop_reason:
+            self._cut_short = True
+        elif kind == "cell":
             job.transcript.begin(event["cell"])
             job.cell_offsets.append(job.log.size)
             job.update(state="running", cells_begun=event["cell"] + 1)
@@ -82,6 +84,17 @@ class Execution:
 
     def _over(self) -> bool:
         return self._done or self._worker.status is not None
+
+    async def _let_exit(self) -> None:
+        """Waits for a fresh kernel's threads and exit handlers: a script's as Python does, and others' for a while."""
+        job, worker = self._job, self._worker
+        worker.retire()
+        patience = None if job.spec.kind == "script" else _EXIT_GRACE
+        await worker.change.until(lambda: worker.status is not None or job.stop_reason, patience)
+        if worker.status is None and job.stop_reason:
+            self._cut_short = True
+        elif worker.status is None:
+            self.on_output("stderr", "[Threads or processes outlasted the last cell, and end with its kernel.]\n")
 
     async def _wake_on_stop(self) -> None:
         await self._job.change.until(lambda: self._job.stop_reason)

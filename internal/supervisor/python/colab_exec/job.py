@@ -20,6 +20,7 @@ from .signals import Change
 from .spec import Spec
 
 EXIT_CODES = {"timeout": 124, "lost": 125, "cancelled": 130}
+_LABEL = 80
 
 
 class Job:
@@ -35,6 +36,7 @@ class Job:
         self.version = 1
         self.status: dict[str, Any] = {
             "id": spec.id,
+            "label": secrets.hide(spec.label)[:_LABEL],
             "state": "queued",
             "background": spec.background,
             "created": time.time(),
@@ -44,6 +46,7 @@ class Job:
         }
         self.stop_reason = ""
         self.cell_offsets: list[int] = []  # in the log
+        self.log_written = 0  # how much of the log its copy for output_dir has
         self.mark = ""  # of its worker, while it has one
         self.answer: Callable[[dict[str, Any]], None] | None = None  # to a request that only the laptop can grant
         self._result: dict[str, Any] | None = None  # until it is on disk

@@ -76,7 +76,7 @@ class JobCalls:
     async def page(self, job_id: str, cursor: int | None, limit: int, wait: float) -> dict[str, Any]:
         """Answers with readable text from a cursor on, or with the latest if there is no cursor."""
         job = self._job(job_id)
-        await job.change.until(lambda: job.ended or (cursor is not None and job.log.size > cursor), wait)
+        await job.change.until(lambda: job.ended or (cursor is not None and job.log.news > cursor), wait)
         if cursor is None:
             (text, whole), cursor = pages.latest(job.log, limit), job.log.size
         else:
@@ -126,9 +126,9 @@ class JobCalls:
 
     def _start(self, spec: Spec) -> None:
         self._lifetime.admit()
+        self._secrets.add([*spec.secrets.values(), spec.drive_token])
         job = Job(spec, self._disk, self._secrets)
         job.record()
-        self._secrets.add([*spec.secrets.values(), spec.drive_token])
         self._jobs[spec.id] = job
         self._lifetime.job_began(spec.id)
         self._show_busy(True)
@@ -156,12 +156,18 @@ class JobCalls:
         outputs = job.outputs
         if job.ended:
             found = outputs.find(saved)
+            others = [other.mark for other in list(self._pipeline.executing) if other.mark and not saved]
+            theirs = set().union(*map(processes.being_written, others))
+            for name in [name for name, path in found.files.items() if theirs and os.path.realpath(path) in theirs]:
+                del found.files[name]
+                found.skipped[name] = "another job is writing it"
         else:
             found = outputs.mirror(lambda: processes.being_written(job.mark) if job.mark else set())
         if not saved and job.status["background"] and job.log.size:
             with contextlib.suppress(OSError):
-                text = (text.encode() for _, text in pages.replay(job.log, 0, job.log.size))
-                self._disk.write(job.path + ".txt", text)
+                if job.log_written != (size := job.log.size):
+                    self._disk.write(job.path + ".txt", pages.plain(job.log))
+                    job.log_written = size
                 found.add(f"colab-{job.spec.id}.log", job.path + ".txt")
         if not saved and os.path.exists(job.path + ".ipynb"):
             stem = os.path.splitext(os.path.basename(job.spec.path))[0] or job.spec.id

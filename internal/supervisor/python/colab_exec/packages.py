@@ -26,14 +26,14 @@ class Packages:
         self._lock = asyncio.Lock()
         self._installed: set[tuple[str, ...]] = set()
 
-    async def install(self, spec: Spec, folder: str, env: dict[str, str]) -> None:
-        """Raises with the end of the installer's log, which is otherwise dropped."""
+    async def install(self, spec: Spec, folder: str, env: dict[str, str]) -> bool:
+        """Reports whether the installer ran. Raises with the end of the installer's log, which is otherwise dropped."""
         lines, secrets = spec.packages, Secrets()
         secrets.add(spec.secrets.values())
         async with self._lock:
             if (folder, *lines) in self._installed:
-                return
-            if not await asyncio.to_thread(all, map(_satisfied, lines)):
+                return False
+            if needed := not await asyncio.to_thread(all, map(_satisfied, lines)):
                 with open(self._file, "w", encoding="utf-8") as file:
                     file.write("\n".join(lines) + "\n")
                 self._installed.clear()  # these may replace the versions that others asked for
@@ -42,6 +42,7 @@ class Packages:
                     hint = "Correct the requirement. None of the code has run."
                     raise RefusalError("bad_argument", f"the packages could not be installed:\n{log}", hint)
             self._installed.add((folder, *lines))
+            return needed
 
 
 def _satisfied(line: str) -> bool:

@@ -31,6 +31,7 @@ class Pipeline:
         self._background = asyncio.Lock()
         self._last_end = 0
         self._sweeps: set[asyncio.Future[None]] = set()
+        self.executing: set[Job] = set()
         self.unclaimed: dict[str, Job] = {}  # ended jobs whose files have yet to be fetched or frozen
 
     async def run(self, job: Job) -> None:
@@ -78,7 +79,8 @@ class Pipeline:
             await self._step(job, "drive_fetch", fetch.place)
         if spec.packages:
             env = self._pool.environment({**spec.secrets, **spec.env})
-            await self._step(job, "packages", lambda: self._packages.install(spec, job.outputs.folder, env))
+            install, folder = self._packages.install, job.outputs.folder
+            job.status["installed"] = await self._step(job, "packages", lambda: install(spec, folder, env))
 
     async def _step(self, job: Job, name: str, step: Callable[[], Awaitable[Any]]) -> Any:
         """Runs a step that comes before the code, unless the job is cancelled first."""
@@ -98,7 +100,7 @@ class Pipeline:
     async def _freeze_earlier_outputs(self) -> None:
         for job in list(self.unclaimed.values()):
             pending = [save["path"] for save in job.status.get("saves", []) if save["state"] == "pending"]
-            for path in [""] * job.spec.brings_home + pending:
+            for path in ["", *pending] if job.spec.brings_home else pending:
                 with contextlib.suppress(Exception):  # the earlier job's collector will hear of it
                     await asyncio.to_thread(job.outputs.freeze, path)
             self.unclaimed.pop(job.spec.id, None)
@@ -131,9 +133,13 @@ class Pipeline:
             while (began := self._disk.now()) == self._last_end:  # or the last job's files would pass for ours
                 await asyncio.sleep(0.001)
             job.outputs.began = began
+            for other in self.executing:
+                job.status["overlapped"] = other.status["overlapped"] = True
+            self.executing.add(job)
             try:
                 await Execution(job, worker, lasting=bool(spec.owner)).run(request, is_script)
             finally:
+                self.executing.discard(job)
                 self._last_end = job.outputs.ended = self._disk.now()
                 if not spec.owner or worker.status is not None:
                     sweep = asyncio.ensure_future(worker.kill())  # what it left running would hold the GPU

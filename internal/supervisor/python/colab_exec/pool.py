@@ -12,6 +12,7 @@ from .process import Worker
 from .processes import MARK
 
 _SPARE_DELAY = 0.5  # seconds for which a new job has the cores to itself
+_UNATTENDED = {"PYTHONUNBUFFERED": "1", "COLAB_DISABLE_STDIN_FOR_SHELL_MAGICS": "1"}
 
 
 class Pool:
@@ -26,7 +27,7 @@ class Pool:
 
     def environment(self, extra: dict[str, str]) -> dict[str, str]:
         """Returns the variables for a helper process, which is marked so that it cannot outlive us."""
-        return {**os.environ, "PYTHONUNBUFFERED": "1", **extra, MARK: self._prefix}
+        return {**os.environ, **_UNATTENDED, **extra, MARK: self._prefix}
 
     def script(self, env: dict[str, str]) -> Worker:
         environment = self.environment(env)

@@ -166,8 +166,8 @@ class _Stream:
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._loop = asyncio.get_running_loop()
         os.set_blocking(descriptor, False)
-        with contextlib.suppress(OSError):
-            fcntl.fcntl(descriptor, getattr(fcntl, "F_SETPIPE_SZ", fcntl.F_GETFD), _PIPE)
+        with contextlib.suppress(OSError, AttributeError):  # only Linux can
+            fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, _PIPE)
         self._watch()
 
     def read(self) -> int:

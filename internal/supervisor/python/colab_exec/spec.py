@@ -11,6 +11,7 @@ class Spec:
     """The twin of the Go type of the same name, which documents the fields."""
 
     id: str
+    label: str = ""
     kind: str = "code"
     cells: list[dict[str, Any]] = field(default_factory=list)
     path: str = ""

@@ -30,12 +30,13 @@ class Log:
         self._file: BinaryIO | None = None
         self._stream = ""
         self.size = 0
+        self.news = 0  # the end of the last text that did more than redraw a progress bar
 
     def recover(self) -> None:
         """Takes up the segments that an earlier supervisor wrote."""
         self._starts = sorted(int(path.rpartition(".")[2]) for path in glob.glob(glob.escape(self._prefix) + ".*"))
         if self._starts:
-            self.size = self._starts[-1] + os.path.getsize(self._path(self._starts[-1]))
+            self.size = self.news = self._starts[-1] + os.path.getsize(self._path(self._starts[-1]))
 
     def append(self, stream: str, text: str) -> None:
         data = text.encode(errors="replace")
@@ -49,6 +50,8 @@ class Log:
                 end -= 1
             self._write(data[:end])
             data = data[end:]
+        if "\x1b[A" not in text and ("\n" in text or ("\r" not in text and "\b" not in text)):
+            self.news = self.size
 
     def close(self) -> None:
         """Ends the current segment."""

@@ -27,7 +27,7 @@ def readable(bundle: dict[str, Any]) -> str:
         return json.dumps(bundle["application/json"], ensure_ascii=False)
     if "application/javascript" in bundle:
         return _NEEDS_BROWSER
-    return plain or f"[{', '.join(bundle)}]"
+    return plain if "text/plain" in bundle or not bundle else f"[{', '.join(bundle)}]"
 
 
 class _HTMLText(HTMLParser):

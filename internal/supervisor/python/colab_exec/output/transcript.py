@@ -88,6 +88,8 @@ class Transcript:
     def display(self, kind: str, content: dict[str, Any]) -> None:
         """Takes a display_data, execute_result, update_display_data or clear_output message."""
         if kind == "clear_output":
+            if content.get("output_tags"):  # Colab's, for a part of the output that we cannot tell from the rest
+                return
             self._clear_next = True
             if not content.get("wait"):
                 self._clear()

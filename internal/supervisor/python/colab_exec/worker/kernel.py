@@ -37,6 +37,9 @@ class Kernel:
         self._transform, shell.transform_cell = shell.transform_cell, self._transform_in_place
         self._cache, shell.compile.cache = shell.compile.cache, self._cache_and_name
         shell.showtraceback = shell.showsyntaxerror = shell.showindentationerror = self._note_error
+        shell.set_custom_exc((), None)  # Colab's would report an ImportError a second time
+        self._cd = shell.find_line_magic("cd")
+        shell.register_magic_function(self._checked_cd, "line", "cd")
         shell.system, shell.getoutput = self._system, self._getoutput
         shell.push({"exit": sys.exit, "quit": sys.exit}, interactive=False)
         builtins.input, getpass.getpass = failure.no_input, failure.no_input
@@ -98,6 +101,25 @@ class Kernel:
         if error is not None and error not in self._errors:
             self._errors.append(error)
             sys.last_type, sys.last_value, sys.last_traceback = type(error), error, error.__traceback__
+
+    def _checked_cd(self, line: str) -> None:
+        """IPython only prints a failure, and the rest of the code would run in the wrong folder."""
+        chdir, errors = os.chdir, []
+
+        def watched(path: Any) -> None:
+            try:
+                chdir(path)
+            except OSError as error:
+                errors.append(error)
+                raise
+
+        os.chdir = watched
+        try:
+            self._cd(line)
+        finally:
+            os.chdir = chdir
+        if errors:
+            raise errors[-1]
 
     def _system(self, command: str) -> None:
         # Under %%capture, sys.stdout is no longer the pipe.
