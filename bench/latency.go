@@ -99,7 +99,7 @@ func firstResult(l *lab) {
 		{"First result from nothing", func() {}},
 		{"The same, if allocation takes no time", l.google.Prewarm},
 	} {
-		m := medians(7, func() time.Duration {
+		m := medians(15, func() time.Duration {
 			l.google.WriteLogins(l.config())
 			s := l.serve()
 			defer l.release()

@@ -64,8 +64,8 @@ func (k *keeper) run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer k.tasks.Wait()
 	defer stop()
+	startPings := sync.OnceFunc(func() { k.tasks.Go(func() { k.ping(ctx) }) })
 	begin := sync.OnceFunc(func() {
-		k.tasks.Go(func() { k.ping(ctx) })
 		k.tasks.Go(func() { k.awaitDue(ctx) })
 		k.adoptOrphans(ctx)
 	})
@@ -84,7 +84,10 @@ func (k *keeper) run(ctx context.Context) error {
 			if err = k.rt.Release(ctx); err == nil {
 				continue
 			}
+		case l.Machine == "" && k.rt.Folder.InUse():
+			startPings() // its allocator is starting the supervisor, which a second client would only slow down
 		default:
+			startPings()
 			begin()
 			k.buryOwners(ctx)
 		}

@@ -1,5 +1,7 @@
 """Requests from the kernel to the browser."""
 
+from __future__ import annotations
+
 import importlib
 import itertools
 import time

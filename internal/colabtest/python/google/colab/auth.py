@@ -1,5 +1,7 @@
 """The user's Google credentials."""
 
+from __future__ import annotations
+
 from . import _message, errors
 
 

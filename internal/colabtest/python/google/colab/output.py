@@ -1,5 +1,7 @@
 """A cell's output frame in the browser."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from . import _message

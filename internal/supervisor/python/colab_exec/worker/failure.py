@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
 import traceback
 from typing import Any, NoReturn
 
 _MACHINERY = tuple(
     f"{os.sep}{name}{os.sep}" for name in (os.path.join("colab_exec", "worker"), os.path.join("IPython", "core"))
 )
+_CELL_FRAME = re.compile(r", in <cell line: \d+>")  # as IPython 7 calls it
 _LONGEST_VALUE = 20_000
 
 
@@ -47,7 +49,7 @@ def describe(error: BaseException, names: dict[str, str] | None = None) -> dict[
     else:
         report = traceback.TracebackException.from_exception(error)
         _hide_machinery(report)
-        text = "".join(report.format())
+        text = _CELL_FRAME.sub(", in <module>", "".join(report.format()))
     try:
         value = str(error)[:_LONGEST_VALUE]
     except Exception:
