@@ -9,14 +9,14 @@ import (
 func scale(l *lab) {
 	quiet(l)
 	fmt.Println("\n| Work | Time | The server's peak memory | The supervisor's | |\n|---|---|---|---|---|")
-	tenfold(l, "project files", 5000, func(s server, n int) time.Duration {
+	tenfold(l, "project files", 5000, 3, func(s server, n int) time.Duration {
 		return s.time("colab_execute", args{"code": "1", "project_dir": l.project(n)})
 	})
-	tenfold(l, "output files", 5000, func(s server, n int) time.Duration {
+	tenfold(l, "output files", 5000, 1, func(s server, n int) time.Duration {
 		code := fmt.Sprintf("import os\nfor i in range(%d):\n    os.makedirs(f'd{i // 50}', exist_ok=True)\n    open(f'd{i // 50}/{i}', 'w').write(str(i) * 200)", n)
 		return s.time("colab_execute", args{"code": code, "output_dir": fmt.Sprint("out", n)})
 	})
-	tenfold(l, "queued jobs", 100, func(s server, n int) time.Duration {
+	tenfold(l, "queued jobs", 100, 1, func(s server, n int) time.Duration {
 		script := l.write("job.py", "import time; time.sleep(0.02)")
 		return timed(func() {
 			var last string
@@ -27,17 +27,21 @@ func scale(l *lab) {
 			s.call("colab_jobs", nil)
 		})
 	})
-	tenfold(l, "MB of output", 10, func(s server, n int) time.Duration { return s.time("colab_execute", args{"code": printing(n)}) })
+	tenfold(l, "MB of output", 10, 1, func(s server, n int) time.Duration { return s.time("colab_execute", args{"code": printing(n)}) })
 }
 
-func tenfold(l *lab, unit string, small int, work func(server, int) time.Duration) {
+func tenfold(l *lab, unit string, small, samples int, work func(server, int) time.Duration) {
 	var seconds, ours, theirs [2]float64
 	for i, n := range []int{small, 10 * small} {
-		s := l.serve()
-		supervisor := s.warm()
-		seconds[i], ours[i], theirs[i] = work(s, n).Seconds(), peakMiB(s.cmd.Process.Pid), peakMiB(supervisor)
-		check(s.Close())
-		l.release()
+		seconds[i] = medians(samples, func() time.Duration {
+			s := l.serve()
+			defer l.release()
+			defer s.Close()
+			supervisor := s.warm()
+			took := work(s, n)
+			ours[i], theirs[i] = max(ours[i], peakMiB(s.cmd.Process.Pid)), max(theirs[i], peakMiB(supervisor))
+			return took
+		})[0].Seconds()
 	}
 	worst := 0.0
 	growth := func(v [2]float64, format string) string {

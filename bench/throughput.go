@@ -32,7 +32,7 @@ func transfers(l *lab) {
 		return timed(func() { b.download("down.bin", data) })
 	})
 	compare("64 MiB down, checksummed", down[0], down[1], 1)
-	limit("Transfer requests at once", float64(l.google.Traffic().PeakTransfers), 8, "")
+	limit("Transfers at once", float64(l.google.Traffic().PeakTransfers), 8, "requests")
 }
 
 // move times a transfer, and checks that all of the bytes were moved.

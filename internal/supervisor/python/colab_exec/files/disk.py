@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import glob
 import hashlib
 import os
 import secrets
 import shutil
+import sys
 import time
 from collections.abc import Iterable, Iterator
 
@@ -156,5 +156,6 @@ class Disk:
         folder, name = os.path.split(path)
         if name.endswith(".py"):
             self.modules.append(path)
-            for bytecode in glob.glob(glob.escape(os.path.join(folder, "__pycache__", name[:-3])) + ".*.pyc"):
-                os.remove(bytecode)
+            for level in ("", ".opt-1", ".opt-2"):
+                with contextlib.suppress(OSError):
+                    os.remove(f"{folder}/__pycache__/{name[:-3]}.{sys.implementation.cache_tag}{level}.pyc")
