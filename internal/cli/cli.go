@@ -90,9 +90,6 @@ func onSignal(parent context.Context) (context.Context, func()) {
 	}
 }
 
-// Commands returns the tree of commands, for the manual.
-func Commands() *cobra.Command { return (&app{}).root() }
-
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "colab-exec",

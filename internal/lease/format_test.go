@@ -1,0 +1,32 @@
+package lease
+
+import (
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/colab-exec/colab-exec/internal/backend"
+)
+
+// An upgrade must find the runtimes that the older binary holds. The files are never to be edited.
+func TestFormat1OpensWhole(t *testing.T) {
+	store, when := NewStore("testdata/format1"), time.Date(2026, 12, 25, 10, 0, 0, 0, time.UTC)
+	hardware := backend.Hardware{Accelerator: "A100", HighMemory: true}
+	want := Lease{
+		Format: 1, ID: "0b0e4c7e-3f0a-4c57-9a55-5d0f6e1c2a11", Place: Place{Backend: backend.Colab}, Name: "big", Created: when,
+		Limits: Limits{Idle: 10 * time.Minute, Hold: time.Hour, Lifetime: 12 * time.Hour, MinBalance: 5},
+		Wanted: []backend.Hardware{hardware}, Hardware: hardware, Unsettled: when,
+		Endpoint: "gpu-a100-s-example", Layout: backend.Layout{Kind: backend.Colab}, IdleLimit: time.Hour,
+		Kernel: "k", Machine: "m", Attached: true, Releasing: true,
+	}
+	if got, err := store.All(); err != nil || !reflect.DeepEqual(got, []Lease{want}) {
+		t.Errorf("got %+v, %v\nwant %+v", got, err, want)
+	}
+	note := Note{
+		Job: "0123456789ab", Owner: "o", Created: when, OutputDir: "/out", Zip: true, AllowMount: true,
+		DriveSaves: []DriveSave{{From: "a", To: "b", Inside: true, Creates: true}},
+	}
+	if got := store.Folder(want.ID).Notes(); !reflect.DeepEqual(got, []Note{note}) {
+		t.Errorf("got %+v\nwant %+v", got, note)
+	}
+}
