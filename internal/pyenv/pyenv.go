@@ -12,12 +12,10 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/colab-exec/colab-exec/internal/atomicfile"
 	"github.com/colab-exec/colab-exec/internal/fault"
+	"github.com/colab-exec/colab-exec/internal/filelock"
 )
 
 // readyFile names the finished environment among the attempts in a spec's folder.
@@ -58,16 +56,15 @@ func Ensure(ctx context.Context, spec Spec, progress io.Writer) (python string, 
 	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
 		return "", err
 	}
-	lock := flock.New(dir + ".lock")
-	defer lock.Close()
-	locked, err := lock.TryLock()
-	if err == nil && !locked {
+	unlock, err := filelock.Try(dir + ".lock")
+	if err == nil && unlock == nil {
 		fmt.Fprintln(progress, "Waiting for another process to set up Python.")
-		_, err = lock.TryLockContext(ctx, 100*time.Millisecond)
+		unlock, err = filelock.Take(ctx, dir+".lock")
 	}
 	if err != nil {
 		return "", err
 	}
+	defer unlock()
 	if python, ok := ready(dir); ok {
 		return python, nil
 	}
