@@ -78,12 +78,7 @@ func (w *world) twoHalves(name string) string {
 // launch starts a script in the background, and returns the job's id.
 func (h *host) launch(script string, options ...args) string {
 	h.t.Helper()
-	a := args{"file_path": script, "background": true}
-	for _, more := range options {
-		for name, value := range more {
-			a[name] = value
-		}
-	}
+	a := args{"file_path": script, "background": true}.with(options)
 	return h.call("colab_execute_file", a).JobID
 }
 

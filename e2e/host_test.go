@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"testing"
@@ -24,6 +25,14 @@ type host struct {
 
 // args are a tool's arguments.
 type args map[string]any
+
+// with adds further options, of which the later win.
+func (a args) with(options []args) args {
+	for _, more := range options {
+		maps.Copy(a, more)
+	}
+	return a
+}
 
 // serve starts a server, and connects to it as today's hosts do. roots are file URIs to offer.
 func (w *world) serve(roots ...string) *host {
@@ -113,12 +122,7 @@ func (h *host) fails(code, tool string, a args) reply {
 // run executes code, with any further options, and returns its reply whatever the exit code.
 func (h *host) run(code string, options ...args) reply {
 	h.t.Helper()
-	a := args{"code": code, "wait": patience.Seconds()}
-	for _, more := range options {
-		for name, value := range more {
-			a[name] = value
-		}
-	}
+	a := args{"code": code, "wait": patience.Seconds()}.with(options)
 	return h.call("colab_execute", a)
 }
 
