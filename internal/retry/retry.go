@@ -27,6 +27,11 @@ var (
 // Passing reports whether the same request may succeed later.
 func Passing(err error) bool { return fault.Is(err, fault.Offline, fault.Unavailable) }
 
+// TooSoon is in the chain of a request that was not sent, because its server has asked us to wait.
+type TooSoon struct{ Wait time.Duration }
+
+func (e TooSoon) Error() string { return "it has asked us to wait another " + e.Wait.String() }
+
 // Do calls try until it returns anything but a [Passing] error, or the policy is spent.
 // If a deadline ends a pause, the last failure is returned, since it says more.
 func (p Policy) Do(ctx context.Context, try func() error) error {
@@ -39,10 +44,12 @@ func (p Policy) Do(ctx context.Context, try func() error) error {
 		if giveUp.IsZero() {
 			giveUp = time.Now().Add(p.For)
 		}
-		if p.For > 0 && time.Now().Add(pause).After(giveUp) {
+		tooSoon, _ := errors.AsType[TooSoon](err)
+		wait := max(pause, tooSoon.Wait)
+		if p.For > 0 && time.Now().Add(wait).After(giveUp) {
 			return err
 		}
-		if ended := Sleep(ctx, pause+rand.N(pause/4+1)); errors.Is(ended, context.Canceled) {
+		if ended := Sleep(ctx, wait+rand.N(pause/4+1)); errors.Is(ended, context.Canceled) {
 			return ended
 		} else if ended != nil {
 			return err

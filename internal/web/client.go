@@ -1,5 +1,5 @@
 // Package web is the one way out to the network. It keeps requests on TLS, follows no redirect,
-// honours HTTPS_PROXY, notices a silent link, and logs nothing that could be secret.
+// honours HTTPS_PROXY and Retry-After, notices a silent link, and logs nothing that could be secret.
 package web
 
 import (
@@ -27,6 +27,7 @@ type Client struct {
 	origin *url.URL
 	log    *slog.Logger
 	pool   *http.Transport
+	limits rateLimits
 
 	mu    sync.Mutex
 	conns map[*trackedConn]struct{}

@@ -31,7 +31,11 @@ func WithPatience(ctx context.Context, d time.Duration) context.Context {
 type transport struct{ *Client }
 
 func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	if err := t.Check(req.URL); err != nil {
+	err := t.Check(req.URL)
+	if err == nil {
+		err = t.limits.admit(req)
+	}
+	if err != nil {
 		if req.Body != nil {
 			_ = req.Body.Close()
 		}
@@ -58,6 +62,7 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	log.Debug("request", "status", resp.StatusCode)
+	t.limits.note(req, resp)
 	if resp.StatusCode == http.StatusSwitchingProtocols {
 		w.cancel(nil) // the socket is its new owner's to watch
 	} else {
