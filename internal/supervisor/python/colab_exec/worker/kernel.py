@@ -16,7 +16,7 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from . import failure, frontend, modules
+from . import failure, frontend, modules, syntax
 from .channel import Channel
 
 _COMMENTS_BEFORE_MAGIC = re.compile(r"\A(?:[ \t]*(?:#.*)?\n)+(?=%%)")
@@ -30,6 +30,7 @@ class Kernel:
             tempfile.tempdir = "/tmp"
         self._channel = channel
         self._shell = shell = frontend.start(channel, kernel_class)
+        syntax.mend(shell)
         self._errors: list[BaseException] = []
         self._cell: dict[str, Any] = {"source": "", "line": 1}
         self._label = ""
