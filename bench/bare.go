@@ -17,10 +17,10 @@ import (
 
 // A bare client is the baseline: it sends the requests that the protocol needs, and nothing else.
 type bare struct {
-	backend  *colab.Backend
-	endpoint string
-	jupyter  *jupyter.Client
-	socket   *jupyter.Socket
+	backend *colab.Backend
+	runtime backend.Ref
+	jupyter *jupyter.Client
+	socket  *jupyter.Socket
 }
 
 // signIn gives the baseline a token that has expired, as the binary's has.
@@ -33,16 +33,16 @@ func (l *lab) signIn() (config string) {
 // connect refreshes the token, allocates a runtime, starts a kernel and opens its socket.
 func (l *lab) connect(config string) *bare {
 	client := web.New(l.google.Origin(), nil)
-	b := &bare{backend: colab.New(client, auth.NewStore(config, client).Colab())}
+	b := &bare{backend: colab.New(client, auth.NewStore(config, client).Colab(), colab.Options{ControlPlane: colab.API})}
 	rt := must(b.backend.Allocate(ctx, backendtest.NewKey(), backend.Hardware{Accelerator: "T4"}))
-	b.endpoint, b.jupyter = rt.Endpoint, jupyter.New(client, rt.Address)
+	b.runtime, b.jupyter = rt.Ref, jupyter.New(client, rt.Address)
 	b.socket = must(b.jupyter.Connect(ctx, must(b.jupyter.StartSession(ctx, "bare")).Kernel.ID))
 	return b
 }
 
 func (b *bare) close() {
 	b.socket.Close()
-	check(b.backend.Release(ctx, b.endpoint))
+	check(b.backend.Release(ctx, b.runtime))
 }
 
 // execute sends one execute_request, and waits for its reply and for the kernel to be idle.

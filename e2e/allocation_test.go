@@ -12,7 +12,11 @@ import (
 	"github.com/colab-exec/colab-exec/internal/colabtest"
 )
 
-const assigning = "^POST /tun/m/assign$"
+// The requests that allocate and release a runtime, on either control plane.
+const (
+	assigning = "^POST (/v1beta/runtimes|/tun/m/assign)$"
+	releasing = "^(DELETE /v1beta/runtimes/|POST /tun/m/unassign/)"
+)
 
 // ask starts a job whose runtime never boots, which is enough to see what is allocated for it.
 func (h *host) ask(options args) reply {
@@ -142,6 +146,7 @@ func TestEachRefusalHasItsOwnCode(t *testing.T) {
 		equal(t, "the code of a command among several", w.await(p).wantExit(125).reply().Code, "not_entitled")
 	}
 
+	w.google.WriteLogins(w.config) // its token needs a refresh, so no allocation is sent and left in doubt
 	w.google.Cut(time.Hour)
 	refused("offline")
 	w.google.Restore()
@@ -153,7 +158,7 @@ func TestEachRefusalHasItsOwnCode(t *testing.T) {
 }
 
 func TestLimitsForbidAnAllocation(t *testing.T) {
-	w := newWorld(t, colabtest.Options{NoJupyter: true, Balance: 10, IdleLimit: 9 * time.Second}, "ACCELERATORS=L4,CPU", "MIN_BALANCE=10")
+	w := newWorld(t, colabtest.Options{NoJupyter: true, Balance: 10}, "IDLE=30s", "ACCELERATORS=L4,CPU", "MIN_BALANCE=10")
 	h := w.serve()
 	refused := func(accelerator string, why ...string) {
 		t.Helper()
@@ -173,10 +178,12 @@ func TestLimitsForbidAnAllocation(t *testing.T) {
 	equal(t, "balance", status.Balance, 50)
 	equal(t, "allocations", w.google.Count(assigning), 0)
 
-	// The keeper's pings hold a runtime, until the balance has sunk to the limit.
+	// The keeper holds a runtime until the balance has sunk to the limit.
 	job := h.ask(args{"accelerator": "A100,L4"}).JobID
 	w.awaitHardware("L4")
-	w.eventually("the keeper has pinged for longer than Colab waits", func() bool { return w.google.Count("keep-alive") > 4 })
+	checks := w.google.Count("ccu-info")
+	w.eventually("the keeper has seen the balance", func() bool { return w.google.Count("ccu-info") > checks+1 })
+	w.runtime()
 	w.google.Set(func(o *colabtest.Options) { o.Balance = 9 })
 	equal(t, "endings", w.awaitRelease(), []colabtest.Why{colabtest.Released})
 	equal(t, "code", h.finish(job).Code, "limit")

@@ -132,6 +132,7 @@ func (w *world) doctor(exit int, args ...string) map[string]string {
 	for _, ending := range w.google.Ended() {
 		lacks(w.t, "the report", o.stdout, ending.Endpoint)
 	}
+	w.lastReport = o.stdout
 	var report struct {
 		Checks []struct{ Name, Verdict, Fix string }
 	}
@@ -148,23 +149,25 @@ func (w *world) doctor(exit int, args ...string) map[string]string {
 func TestDoctorNamesEachFault(t *testing.T) {
 	w := newWorld(t, colabtest.Options{NoJupyter: true})
 	equal(t, "a sound setup", w.doctor(0), map[string]string{
-		"colab-exec": "ok", "Colab sign-in": "ok", "reachability": "ok", "Drive sign-in": "ok", "file modes": "ok", "leases": "ok",
+		"colab-exec": "ok", "Colab sign-in": "ok", "reachability": "ok", "Drive sign-in": "ok", "file modes": "ok", "stay awake": "ok", "leases": "ok",
 	})
+	writeFile(t, filepath.Join(w.home, "refuse-to-stay-awake"), "")
+	equal(t, "a system that will not stay awake", w.doctor(0)["stay awake"], "note")
 	client := writeFile(t, filepath.Join(w.config, "drive_client.json"), "{}")
 	check(t, os.Chmod(client, 0o644))
 	writeFile(t, filepath.Join(w.config, "leases", "x", "lease.json"), "{")
-	w.google.Fail(colabtest.Fault{Match: "assignments", Status: 403, Times: colabtest.Always})
+	w.google.Fail(colabtest.Fault{Match: "assignments|runtimes", Status: 403, Times: colabtest.Always})
 	verdicts := w.doctor(125)
 	equal(t, "three faults", verdicts["file modes"]+verdicts["leases"]+verdicts["reachability"], "FAILFAILFAIL")
 	w.google.Revoke()
 	equal(t, "a dead grant", w.doctor(125)["Colab sign-in"], "FAIL")
-	equal(t, "allocations", w.google.Count("assign$"), 0)
+	equal(t, "allocations", w.google.Count(assigning), 0)
 }
 
 func TestDoctorLiveTellsWhatColabDoes(t *testing.T) {
-	w := newWorld(t, colabtest.Options{KeepAliveAnswers: true})
+	w := newWorld(t, colabtest.Options{})
 	notes := func(verdicts map[string]string) map[string]string {
-		equal(t, "checks", len(verdicts), 19)
+		equal(t, "checks", len(verdicts), 22)
 		for name, verdict := range verdicts {
 			if verdict == "ok" {
 				delete(verdicts, name)
@@ -173,7 +176,11 @@ func TestDoctorLiveTellsWhatColabDoes(t *testing.T) {
 		return verdicts
 	}
 	equal(t, "a kind Colab", notes(w.doctor(0, "--live")), map[string]string{})
-	w.google.Set(func(o *colabtest.Options) { o.NoFiles, o.NoSelfUnassign, o.BodyLimit = true, true, 10<<20 })
+	w.google.Set(func(o *colabtest.Options) {
+		o.NoAPI, o.NoFiles, o.NoSelfUnassign, o.BodyLimit = true, true, true, 10<<20
+	})
+	contains(t, "the report", w.lastReport, "the public API allocated the runtime", "MiB/s by the socket", "MiB/s by the contents API")
 	equal(t, "a harsh one", notes(w.doctor(0, "--live")), map[string]string{"raw ranges": "note", "self-release": "note", "largest upload": "note"})
+	contains(t, "the report", w.lastReport, "/tun/m allocated the runtime")
 	equal(t, "endings", w.awaitRelease(), []colabtest.Why{colabtest.Self, colabtest.Released})
 }

@@ -165,13 +165,20 @@ func (w *world) awaitNothingLeft() {
 	w.eventually("the leases and their keepers go", func() bool { return len(w.leases()) == 0 && len(w.keepers()) == 0 })
 }
 
-// browser returns a client of the oldest runtime's Jupyter server, as a notebook's page has one.
-func (w *world) browser() *jupyter.Client {
-	w.t.Helper()
+// colab returns the account's Colab, as a client other than the binary sees it.
+func (w *world) colab(plane colab.ControlPlane) *colab.Backend {
 	config, client := w.t.TempDir(), web.New(w.google.Origin(), nil)
 	w.t.Cleanup(client.DropConnections)
 	w.google.WriteLogins(config)
-	listed, err := colab.New(client, auth.NewStore(config, client).Colab()).List(w.t.Context())
+	return colab.New(client, auth.NewStore(config, client).Colab(), colab.Options{ControlPlane: plane})
+}
+
+// browser returns a client of the oldest runtime's Jupyter server, as a notebook's page has one.
+func (w *world) browser() *jupyter.Client {
+	w.t.Helper()
+	client := web.New(w.google.Origin(), nil)
+	w.t.Cleanup(client.DropConnections)
+	listed, err := w.colab(colab.Auto).List(w.t.Context())
 	check(w.t, err)
 	return jupyter.New(client, listed[0].Address)
 }

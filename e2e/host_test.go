@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -55,7 +56,7 @@ func (w *world) serve(roots ...string) *host {
 	for _, uri := range roots {
 		client.AddRoots(&mcp.Root{URI: uri}) //nolint:staticcheck // hosts still offer them
 	}
-	h.session, err = client.Connect(w.t.Context(), &mcp.IOTransport{Reader: out, Writer: in}, &mcp.ClientSessionOptions{ProtocolVersion: "2025-11-25"})
+	h.session, err = client.Connect(w.t.Context(), &mcp.IOTransport{Reader: out, Writer: in}, &mcp.ClientSessionOptions{ProtocolVersion: cmp.Or(w.mcpVersion, "2025-11-25")})
 	check(w.t, err)
 	w.t.Cleanup(func() { h.session.Close() })
 	return h

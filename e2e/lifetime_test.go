@@ -108,11 +108,11 @@ func TestAFailedReleaseIsRetried(t *testing.T) {
 	h.ask(nil)
 	w.awaitHardware("T4")
 	// Colab says yes, and does nothing.
-	disarm := w.google.Fail(colabtest.Fault{Match: "^POST /tun/m/unassign/", Times: colabtest.Always, Status: 200})
+	disarm := w.google.Fail(colabtest.Fault{Match: releasing, Times: colabtest.Always, Status: 200})
 	h.fails("release_failed", "colab_runtime", args{"action": "release", "force": true})
 	h.server.kill()
 	w.runtime()
-	w.google.Fail(colabtest.Fault{Match: "^POST /tun/m/unassign/", Times: 2, Status: 500})
+	w.google.Fail(colabtest.Fault{Match: releasing, Times: 2, Status: 500})
 	disarm()
 	w.awaitNothingLeft()
 }

@@ -38,7 +38,7 @@ var soakFaults = []soakFault{
 	{name: "allocation answers 500", before: func(s *soak) { s.spoilAllocation(colabtest.Fault{Status: 500}) }},
 	{name: "allocation hangs", before: func(s *soak) { s.spoilAllocation(colabtest.Fault{Delay: time.Hour}) }},
 	{name: "release fails", after: func(s *soak) {
-		s.google.Fail(colabtest.Fault{Match: "^POST /tun/m/unassign/", Times: 2, Status: 500})
+		s.google.Fail(colabtest.Fault{Match: releasing, Times: 2, Status: 500})
 		s.release()
 	}},
 	{name: "server killed early", early: (*soak).killServer, drops: true},

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -22,12 +23,15 @@ const patience = 90 * time.Second
 // A world is one user: a Google account that is signed in, a home folder and a working folder.
 // When its test ends, it releases what is held, and fails the test if anything is left behind.
 type world struct {
-	t      *testing.T
-	google *colabtest.Google
-	home   string
-	config string
-	dir    string   // where commands and servers start
-	env    []string // later entries win
+	t          *testing.T
+	google     *colabtest.Google
+	home       string
+	config     string
+	dir        string   // where commands and servers start
+	bin        string   // is first on PATH
+	env        []string // later entries win
+	mcpVersion string   // that hosts speak; empty for the one that most do
+	lastReport string   // of doctor
 
 	mu       sync.Mutex
 	children []*process
@@ -40,13 +44,16 @@ func newWorld(t *testing.T, opts colabtest.Options, settings ...string) *world {
 	check(t, err)
 	w := &world{t: t, home: filepath.Join(top, "home"), dir: filepath.Join(top, "work"), google: colabtest.Start(t, opts)}
 	w.config = filepath.Join(w.home, ".config", "colab-exec")
+	w.bin = filepath.Join(top, "bin")
 	temp, races := filepath.Join(w.home, "tmp"), filepath.Join(top, "race")
-	for _, dir := range []string{w.config, w.dir, temp} {
+	for _, dir := range []string{w.config, w.dir, w.bin, temp} {
 		check(t, os.MkdirAll(dir, 0o700))
 	}
 	w.google.WriteLogins(w.config)
+	w.installProgram("systemd-inhibit", fakeInhibitor)
+	w.installProgram("caffeinate", fakeInhibitor)
 	w.env = []string{
-		"HOME=" + w.home, "TMPDIR=" + temp, "LANG=C.UTF-8", "PATH=" + filepath.Dir(python) + ":/usr/bin:/bin",
+		"HOME=" + w.home, "TMPDIR=" + temp, "LANG=C.UTF-8", "PATH=" + w.bin + ":" + filepath.Dir(python) + ":/usr/bin:/bin",
 		"GORACE=atexit_sleep_ms=0 log_path=" + races,
 	}
 	w.set("TEST_ORIGIN=" + w.google.Origin().String())
@@ -61,6 +68,15 @@ func newWorld(t *testing.T, opts colabtest.Options, settings ...string) *world {
 	return w
 }
 
+// installProgram puts a script on PATH.
+func (w *world) installProgram(name, script string) {
+	w.t.Helper()
+	// Another test's fork would inherit the open file, and the script could then not be run (ETXTBSY).
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	check(w.t, os.WriteFile(filepath.Join(w.bin, name), []byte(script), 0o700))
+}
+
 // set changes settings for the processes that start from now on.
 func (w *world) set(settings ...string) {
 	for _, setting := range settings {
@@ -70,7 +86,7 @@ func (w *world) set(settings ...string) {
 
 // within returns the same world for a subtest.
 func (w *world) within(t *testing.T) *world {
-	sub := &world{t: t, google: w.google, home: w.home, config: w.config, dir: w.dir, env: slices.Clone(w.env)}
+	sub := &world{t: t, google: w.google, home: w.home, config: w.config, dir: w.dir, bin: w.bin, env: slices.Clone(w.env)}
 	t.Cleanup(sub.endChildren)
 	return sub
 }

@@ -14,6 +14,9 @@ type client struct {
 	Secret string `json:"client_secret"`
 }
 
+// ErrNoClient is in the chain of a login that found no OAuth client to ask with.
+var ErrNoClient = errors.New("signing in needs an OAuth client of your own: colab-exec ships none")
+
 // findClient returns the client with which to ask for consent.
 func (s *Store) findClient(opts LoginOptions) (client, error) {
 	path, earlier := opts.ClientFile, []*signIn{s.colab, s.drive}
@@ -27,18 +30,13 @@ func (s *Store) findClient(opts LoginOptions) (client, error) {
 		return readClient(path)
 	}
 	for _, in := range earlier {
-		// A file that the Python servers wrote may hold the client of Google's VS Code extension,
+		// A token file may hold gcloud's client, or from the Python servers that of Google's VS Code extension,
 		// and a consent page must name the application that really asks.
 		if g, err := in.load(); err == nil && g.ownClient {
 			return g.client, nil
 		}
 	}
-	err := fault.New(fault.BadArgument, "signing in needs an OAuth client of your own: colab-exec ships none")
-	if opts.Drive {
-		return client{}, err.WithHint("Run `colab-exec login --drive --client-file FILE`. %s Enable the Drive API in its project. "+
-			"Or add %s to the scopes of `%s`.", makeClient, scopeDrive, gcloudLogin)
-	}
-	return client{}, err.WithHint("%s %s", colabHint, makeClient)
+	return client{}, fault.New(fault.BadArgument, "%w", ErrNoClient).WithHint("%s", ClientSteps(opts.Drive))
 }
 
 func readClient(path string) (client, error) {

@@ -104,18 +104,25 @@ func revokeGrant(ctx context.Context, w *web.Client, refreshToken string) error 
 	return reply.Failure("revoke")
 }
 
-// emailOf returns the address of a token's account, or "" if Google does not tell.
-func emailOf(ctx context.Context, w *web.Client, accessToken string) string {
+// emailOf asks Google for the address of the account on whose behalf do sends requests.
+func emailOf(ctx context.Context, w *web.Client, do func(*http.Request) (*http.Response, error)) (string, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, w.Google(userinfoURL), nil)
 	if err != nil {
-		return ""
+		return "", err
 	}
-	req.Header.Set("Authorization", "Bearer "+accessToken)
+	resp, err := do(req) //nolint:bodyclose // web.Read closes it
+	if err != nil {
+		return "", err
+	}
+	reply, err := web.Read(resp)
+	if err != nil {
+		return "", err
+	} else if !reply.OK() {
+		return "", reply.Failure("ask which account is signed in")
+	}
 	var account struct{ Email string }
-	if reply, err := w.Fetch(req); err == nil && reply.OK() {
-		_ = reply.Decode(&account)
-	}
-	return account.Email
+	err = reply.Decode(&account)
+	return account.Email, err
 }
 
 func post(ctx context.Context, w *web.Client, address string, form url.Values) (web.Reply, error) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -124,6 +125,15 @@ func (g *grant) with(token issued) *grant {
 		next.scopes = granted
 	}
 	return &next
+}
+
+// refreshForm returns the request for a new access token.
+func (g *grant) refreshForm() url.Values {
+	form := url.Values{"grant_type": {"refresh_token"}, "refresh_token": {g.refresh}}
+	if g.rapt != "" {
+		form.Set("rapt", g.rapt)
+	}
+	return form
 }
 
 func (g *grant) fresh() bool { return time.Now().Before(g.renewAt) }

@@ -37,6 +37,7 @@ func newWorld(t *testing.T, opts colabtest.Options) *world {
 	w.adc = filepath.Join(t.TempDir(), "application_default_credentials.json")
 	t.Setenv("CLOUDSDK_CONFIG", filepath.Dir(w.adc))
 	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", "")
+	t.Setenv("PATH", t.TempDir()) // so that no real gcloud is found
 	t.Setenv("MCP_DRIVE_CLIENT_JSON", "")
 	w.web = web.New(w.Origin(), nil)
 	t.Cleanup(w.web.DropConnections)

@@ -50,8 +50,8 @@ func (w *world) login(opts LoginOptions) (asked url.Values, email string, err er
 		}
 		return nil
 	}
-	email, err = w.store.Login(w.t.Context(), opts)
-	return asked, email, err
+	login, err := w.store.Login(w.t.Context(), opts)
+	return asked, login.Email, err
 }
 
 func TestLogin(t *testing.T) {
@@ -118,7 +118,7 @@ func TestLoginWithoutABrowser(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, colabtest.Options{})
 			user := terminal{w, tc.paste, make(chan string, 1)}
-			_, err := w.store.Login(t.Context(), LoginOptions{ClientFile: w.ClientFile(t.TempDir()), NoBrowser: true, In: user, Out: user})
+			_, err := w.store.Login(t.Context(), LoginOptions{ClientFile: w.ClientFile(t.TempDir()), NoBrowser: true, Terminal: true, In: user, Out: user})
 			if tc.refusal != "" {
 				wantFault(t, err, fault.BadArgument, tc.refusal)
 				w.wantRefreshes(0)
@@ -181,7 +181,7 @@ func TestLoginBorrowsNoClient(t *testing.T) {
 	w.WriteADC(w.adc, scopeColab, scopeEmail)
 	for _, drive := range []bool{false, true} {
 		_, _, err := w.login(LoginOptions{Drive: drive})
-		wantFault(t, err, fault.BadArgument, "Desktop app", "--client-file", "gcloud auth application-default login")
+		wantFault(t, err, fault.BadArgument, "Desktop app", "--client-file", "Publish the app", "console.cloud.google.com/apis/library/")
 	}
 }
 

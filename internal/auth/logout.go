@@ -17,9 +17,12 @@ type LogoutResult struct {
 	Gcloud  string   // gcloud's file, if one remains that later calls will try
 }
 
-// Logout deletes both token files. With revoke it first ends their grants at Google, and keeps a
+// Logout deletes both token files, and any pending sign-in. With revoke it first ends their grants at Google, and keeps a
 // file whose grant it could not end, so that it can be tried again. gcloud's file is left alone.
 func (s *Store) Logout(ctx context.Context, revoke bool) (result LogoutResult, err error) {
+	for _, drive := range []bool{false, true} {
+		_ = os.Remove(s.pendingFile(drive))
+	}
 	for _, in := range s.gcloud {
 		if _, err := in.load(); err == nil {
 			result.Gcloud = in.path

@@ -15,8 +15,8 @@ import (
 	"github.com/colab-exec/colab-exec/internal/fault"
 )
 
-// consentPatience is how long a login waits for the user.
-const consentPatience = 15 * time.Minute
+// consentTimeout is how long a login waits for the user.
+const consentTimeout = 15 * time.Minute
 
 // A redirect awaits the address to which Google sends the browser after the consent page.
 // It arrives as a request on loopback, or pasted by a user whose browser is elsewhere.
@@ -55,12 +55,14 @@ func (r *redirect) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	r.deliver(query)
 }
 
-// readPasted delivers the first line of in that is not blank.
-func (r *redirect) readPasted(in io.Reader) {
-	lines := bufio.NewScanner(in)
-	for lines.Scan() && strings.TrimSpace(lines.Text()) == "" {
+// firstLine returns the first line of in that is not blank, or "" if there is none.
+func firstLine(in io.Reader) string {
+	for lines := bufio.NewScanner(in); lines.Scan(); {
+		if line := strings.TrimSpace(lines.Text()); line != "" {
+			return line
+		}
 	}
-	r.deliver(pastedQuery(lines.Text()))
+	return ""
 }
 
 // pastedQuery returns the query of an address, without what copying and pasting add to it.
@@ -79,25 +81,26 @@ func (r *redirect) deliver(query url.Values) {
 	}
 }
 
-// wait returns the authorisation code.
-func (r *redirect) wait(ctx context.Context) (string, error) {
+// wait returns the query of the address, which is the consent page's answer.
+func (r *redirect) wait(ctx context.Context) (url.Values, error) {
 	select {
 	case query := <-r.arrived:
-		return r.code(query)
-	case <-time.After(consentPatience):
-		return "", fault.New(fault.SignedOut, "nobody answered the consent page in %.0f minutes", consentPatience.Minutes()).
+		return query, nil
+	case <-time.After(consentTimeout):
+		return nil, fault.New(fault.SignedOut, "nobody answered the consent page in %.0f minutes", consentTimeout.Minutes()).
 			WithHint("Sign in again, with --no-browser if the browser is on another machine.")
 	case <-ctx.Done():
-		return "", ctx.Err()
+		return nil, ctx.Err()
 	}
 }
 
-func (r *redirect) code(query url.Values) (string, error) {
+// authorisationCode returns the code in the answer to the request that has this state.
+func authorisationCode(query url.Values, state string) (string, error) {
 	const pasteHint = "Sign in again, and paste the whole address on which the browser ends. It starts with http://127.0.0.1."
 	switch code, refusal := query.Get("code"), query.Get("error"); {
 	case code == "" && refusal == "":
 		return "", fault.New(fault.BadArgument, "no address with a sign-in code was given").WithHint(pasteHint)
-	case query.Get("state") != r.state:
+	case query.Get("state") != state:
 		return "", fault.New(fault.BadArgument, "that address is cut short, or belongs to another sign-in").WithHint(pasteHint)
 	case refusal != "":
 		return "", fault.New(fault.SignedOut, "consent was not given: %q", refusal).

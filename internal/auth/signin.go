@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"net/url"
 	"os"
 	"path/filepath"
 	"sync"
@@ -131,11 +130,7 @@ func (s *signIn) refresh(willDo func(*grant) bool) (*grant, error) {
 	if dead, _ := s.trouble(); err != nil || dead != nil || willDo(old) {
 		return nil, err
 	}
-	form := url.Values{"grant_type": {"refresh_token"}, "refresh_token": {old.refresh}}
-	if old.rapt != "" {
-		form.Set("rapt", old.rapt)
-	}
-	token, err := requestToken(context.Background(), s.web, old.client, form)
+	token, err := requestToken(context.Background(), s.web, old.client, old.refreshForm())
 	if err != nil && !fault.Is(err, fault.SignedOut) {
 		return nil, err
 	}

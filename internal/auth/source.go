@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/colab-exec/colab-exec/internal/fault"
@@ -22,6 +23,7 @@ type Source struct {
 	scope   string
 	hint    string
 	signIns []*signIn
+	emails  sync.Map // from a sign-in's fingerprint to its account's address
 }
 
 // Info describes the sign-in that a [Source] uses.
@@ -35,7 +37,7 @@ type Info struct {
 // Check reports, without the network, whether there is a sign-in to try.
 // Its error is [fault.SignedOut] or [fault.BadToken].
 func (s *Source) Check() error {
-	_, err := s.choose()
+	_, _, err := s.choose()
 	return err
 }
 
@@ -124,7 +126,7 @@ func (s *Source) insist(ctx context.Context, willDo func(*grant) bool) (in *sign
 // obtain returns a grant for the service, refreshed unless the current one will do.
 func (s *Source) obtain(ctx context.Context, willDo func(*grant) bool) (*signIn, *grant, error) {
 	for {
-		in, err := s.choose()
+		in, _, err := s.choose()
 		if err != nil {
 			return nil, nil, err
 		}
@@ -136,22 +138,22 @@ func (s *Source) obtain(ctx context.Context, willDo func(*grant) bool) (*signIn,
 	}
 }
 
-func (s *Source) choose() (*signIn, error) {
+func (s *Source) choose() (*signIn, *grant, error) {
 	for _, in := range s.signIns {
 		g, err := in.load()
 		switch {
 		case errors.Is(err, errAbsent):
 			continue
 		case err != nil:
-			return nil, err
+			return nil, nil, err
 		case g.lacks(s.scope):
 			hint := s.hint
 			if in == s.signIns[0] {
 				hint = in.hint // it hides the other routes until it is replaced or removed
 			}
-			return nil, fault.New(fault.SignedOut, "not signed in to %s: %s lacks the scope %s", s.service, in.path, s.scope).WithHint("%s", hint)
+			return nil, nil, fault.New(fault.SignedOut, "not signed in to %s: %s lacks the scope %s", s.service, in.path, s.scope).WithHint("%s", hint)
 		}
-		return in, nil
+		return in, g, nil
 	}
-	return nil, fault.New(fault.SignedOut, "not signed in to %s", s.service).WithHint("%s", s.hint)
+	return nil, nil, fault.New(fault.SignedOut, "not signed in to %s", s.service).WithHint("%s", s.hint)
 }

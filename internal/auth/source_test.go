@@ -19,7 +19,7 @@ import (
 
 func TestNoSignInExplainsTheRoutes(t *testing.T) {
 	w := newWorld(t, colabtest.Options{})
-	wantFault(t, w.store.Colab().Check(), fault.SignedOut, "gcloud auth application-default login --scopes=", scopeColab, "colab-exec login --client-file")
+	wantFault(t, w.store.Colab().Check(), fault.SignedOut, "colab-exec login", "gcloud", "OAuth client")
 	wantFault(t, w.use(w.store.Drive()), fault.SignedOut, "colab-exec login --drive")
 	if exists(w.dir) || w.Count("") > 0 || w.store.Files() != nil {
 		t.Error("the disk or the network was touched")
@@ -196,7 +196,7 @@ func TestGcloudWithoutTheScopeIsAskedOnce(t *testing.T) {
 	w := newWorld(t, colabtest.Options{})
 	w.WriteADC(w.adc, scopeEmail)
 	must(t, w.store.Colab().Check())
-	wantFault(t, w.use(w.store.Colab()), fault.SignedOut, w.adc, "gcloud auth", "--client-file")
+	wantFault(t, w.use(w.store.Colab()), fault.SignedOut, w.adc, "colab-exec login")
 	wantFault(t, w.use(w.store.Drive()), fault.SignedOut, "colab-exec login --drive")
 	w.wantRefreshes(1)
 }

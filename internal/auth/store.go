@@ -5,7 +5,6 @@ package auth
 import (
 	"os"
 	"path/filepath"
-	"runtime"
 
 	"github.com/colab-exec/colab-exec/internal/web"
 )
@@ -25,7 +24,7 @@ func NewStore(configDir string, w *web.Client) *Store {
 	s := &Store{
 		dir:   configDir,
 		web:   w,
-		colab: &signIn{web: w, path: filepath.Join(configDir, "token.json"), hint: colabAgainHint},
+		colab: &signIn{web: w, path: filepath.Join(configDir, "token.json"), hint: colabHint},
 		drive: &signIn{web: w, path: filepath.Join(configDir, "drive_token.json"), hint: driveHint},
 	}
 	for _, path := range gcloudFiles() {
@@ -44,6 +43,14 @@ func (s *Store) Drive() *Source {
 	return &Source{service: "Drive", scope: scopeDrive, hint: driveHint, signIns: append([]*signIn{s.drive, s.colab}, s.gcloud...)}
 }
 
+// source returns the source of tokens for Drive, or else for Colab.
+func (s *Store) source(drive bool) *Source {
+	if drive {
+		return s.Drive()
+	}
+	return s.Colab()
+}
+
 // Files returns the token and client files that exist in the config folder.
 func (s *Store) Files() []string {
 	var found []string
@@ -56,32 +63,6 @@ func (s *Store) Files() []string {
 }
 
 func (s *Store) driveClientFile() string { return filepath.Join(s.dir, "drive_client.json") }
-
-// gcloudFiles returns where an application-default file may be. The usual place counts even when
-// the variable names another, since that is often a service account's key, of no use to Colab.
-func gcloudFiles() []string {
-	var paths []string
-	if named := os.Getenv("GOOGLE_APPLICATION_CREDENTIALS"); named != "" {
-		paths = append(paths, named)
-	}
-	if dir := gcloudFolder(); dir != "" {
-		paths = append(paths, filepath.Join(dir, "application_default_credentials.json"))
-	}
-	return paths
-}
-
-func gcloudFolder() string {
-	if dir := os.Getenv("CLOUDSDK_CONFIG"); dir != "" {
-		return dir
-	}
-	if dir := os.Getenv("APPDATA"); dir != "" && runtime.GOOS == "windows" {
-		return filepath.Join(dir, "gcloud")
-	}
-	if home, err := os.UserHomeDir(); err == nil {
-		return filepath.Join(home, ".config", "gcloud")
-	}
-	return ""
-}
 
 func exists(path string) bool {
 	_, err := os.Stat(path)

@@ -1,5 +1,5 @@
-// Package backend defines where runtimes come from. A backend only allocates, lists, keeps alive
-// and releases; everything that happens on a runtime goes through its Jupyter server.
+// Package backend defines where runtimes come from. A backend only allocates, finds, lists and
+// releases; everything that happens on a runtime goes through its Jupyter server.
 package backend
 
 import (
@@ -13,41 +13,58 @@ import (
 // A Backend provides runtimes. Its methods are safe for concurrent use, also by several processes,
 // and each retries passing failures for a few seconds.
 type Backend interface {
+	// Properties describes the backend. It does not use the network.
+	Properties() Properties
 	// Allocate returns the runtime that has this key, a UUID, and makes it if there is none.
 	// So it is safe to repeat. The runtime's Jupyter server may still be starting.
 	// After an error there is no such runtime, unless the error wraps [ErrUnsettled].
 	Allocate(ctx context.Context, key string, hw Hardware) (Runtime, error)
-
-	// Find is Allocate without the making. If there is no such runtime, its error has the code
-	// no_runtime.
-	Find(ctx context.Context, key string, hw Hardware) (Runtime, error)
-
+	// Find returns one runtime, with fresh credentials. If the provider does not know the runtime,
+	// the error has the code no_runtime, and whatever the runtime left behind is cleared away.
+	Find(ctx context.Context, ref Ref) (Runtime, error)
 	// List returns every runtime, ours or not, each with fresh credentials.
 	List(ctx context.Context) ([]Runtime, error)
-
-	// KeepAlive tells the provider that the runtime is still wanted. It may take ten seconds.
-	KeepAlive(ctx context.Context, endpoint string) error
-
-	// Release ends a runtime, and succeeds only when a listing lacks it. One that has already
-	// gone is no error, and what it left behind is cleared away.
-	Release(ctx context.Context, endpoint string) error
+	// Release ends a runtime, and succeeds only when the provider no longer has it. A runtime that
+	// has already gone is no error, and what it left behind is cleared away.
+	Release(ctx context.Context, ref Ref) error
 }
 
 // ErrUnsettled marks an allocation that got no clear answer: a runtime may yet appear.
 var ErrUnsettled = errors.New("the allocation may still be carried out")
 
+// Properties are the ways in which backends differ, as far as their users need to know.
+type Properties struct {
+	// LooksLikeID reports whether a name has the form of one of the backend's runtime ids.
+	LooksLikeID func(name string) bool
+	// AllocationTimeout is how long the provider may go on with an allocation whose sender has died
+	// or given up. Zero means that an allocation ends with its request.
+	AllocationTimeout time.Duration
+	// EventuallyConsistent is true if the provider may briefly deny that a live runtime exists.
+	EventuallyConsistent bool
+	// IdleLimit is roughly how long the provider leaves a GPU runtime running, busy or not, after
+	// the last socket from this computer has closed. Zero means for ever.
+	IdleLimit time.Duration
+}
+
 // An Account is a backend that has a user who signs in and pays: Colab.
 type Account interface {
-	// SignedIn checks, without the network, that there is a sign-in to try.
-	SignedIn() error
-
+	// SignIn returns a fingerprint of the current sign-in, without using the network. Equal
+	// fingerprints mean the same account. It fails if there is no sign-in to try.
+	SignIn() (fingerprint string, err error)
+	// Email returns the address of the account that is signed in, or "" if the sign-in hides it.
+	Email(ctx context.Context) (string, error)
 	// Usage returns the balance and what the plan includes.
 	Usage(ctx context.Context) (Usage, error)
-
 	// Propagate gives a runtime the user's credentials, of the kind that its kernel asked for.
 	// If Google wants consent first, the error has the code consent_needed and holds the link.
-	Propagate(ctx context.Context, endpoint, authType string) error
+	Propagate(ctx context.Context, ref Ref, authType string) error
 }
+
+// The kinds of credentials that [Account.Propagate] can give.
+const (
+	DriveCredentials = "dfs_ephemeral"       // for drive.mount
+	CloudCredentials = "auth_user_ephemeral" // for auth.authenticate_user
+)
 
 // Usage is the state of an account, in compute units.
 type Usage struct {
@@ -56,14 +73,28 @@ type Usage struct {
 	Eligible   []string // accelerators
 }
 
+// A Ref says which runtime is meant. It needs a Key or an Endpoint.
+type Ref struct {
+	Key      string // what was passed to Allocate; empty if the runtime is not ours
+	Hardware Hardware
+	// Endpoint is the id that users see. It is empty until the allocation has been answered.
+	Endpoint string
+	// PublicID is the runtime's id in Colab's public API, if that is known. The API does not give
+	// endpoints, so for a runtime that was seen only there, Endpoint is the same as PublicID.
+	PublicID string
+}
+
+// HasID reports whether id is one of the runtime's ids.
+func (r Ref) HasID(id string) bool { return id != "" && (id == r.Endpoint || id == r.PublicID) }
+
+// Same reports whether two refs share an id.
+func (r Ref) Same(other Ref) bool { return r.HasID(other.Endpoint) || r.HasID(other.PublicID) }
+
 // A Runtime is a machine with a Jupyter server.
 type Runtime struct {
-	Endpoint string // its id
-	Hardware Hardware
-	Address  jupyter.Address
-	Layout   Layout
-	// IdleLimit is how long the provider keeps it without a KeepAlive; zero if unknown.
-	IdleLimit time.Duration
+	Ref
+	Address jupyter.Address
+	Layout  Layout
 }
 
 // A Layout says where things are on a runtime.

@@ -23,8 +23,11 @@ var Accelerators = []string{"T4", "L4", "A100", "H100", "G4", "V5E1", "V6E1", CP
 // TPU reports whether the accelerator is one.
 func (h Hardware) TPU() bool { return h.Accelerator == "V5E1" || h.Accelerator == "V6E1" }
 
-// OneShape reports whether the accelerator always comes with high memory.
-func (h Hardware) OneShape() bool { return h.Accelerator == "L4" || h.TPU() }
+// OneShape reports whether the accelerator always comes with high memory. Colab refuses a request
+// that asks for high memory on such a model.
+func (h Hardware) OneShape() bool {
+	return h.TPU() || slices.Contains([]string{"L4", "H100", "G4"}, h.Accelerator)
+}
 
 // Satisfies reports whether h will do for somebody who wants w.
 func (h Hardware) Satisfies(w Hardware) bool {

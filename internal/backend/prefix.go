@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"strings"
@@ -16,6 +17,9 @@ func (p Prefix) Endpoint(key string) string {
 	sum := sha256.Sum256([]byte(key))
 	return string(p) + hex.EncodeToString(sum[:])[:endpointDigits]
 }
+
+// Resolve returns the endpoint of the runtime that ref means.
+func (p Prefix) Resolve(ref Ref) string { return cmp.Or(ref.Endpoint, p.Endpoint(ref.Key)) }
 
 // Owns reports whether name could have come from [Prefix.Endpoint]. No other may be removed.
 func (p Prefix) Owns(name string) bool {

@@ -52,10 +52,12 @@ func (a *app) do(run func(ctx context.Context, args []string) error) func(*cobra
 			return err
 		}
 		a.wire()
-		if cmd.Name() != fleet.KeeperTask {
-			a.runner.Fleet.ReviveKeepers()
-		}
 		ctx := cmd.Context()
+		if cmd.Name() != fleet.KeeperTask {
+			a.logins.ForgetExpiredLogins()
+			a.runner.Fleet.ReviveKeepers()
+			a.runner.Fleet.GuardKeepers()
+		}
 		if a.console.terminal {
 			ctx = runner.WithProgress(ctx, progressEvery, a.console.progress)
 		}
@@ -75,7 +77,7 @@ func (a *app) wire() {
 	var b backend.Backend
 	switch s.Backend {
 	case backend.Colab:
-		b = colab.New(a.web, a.logins.Colab())
+		b = colab.New(a.web, a.logins.Colab(), colab.Options{ControlPlane: s.ControlPlane, Version: s.RuntimeVersion})
 	case backend.Local:
 		b = local.New(a.web, a.console)
 	case backend.Jupyter:

@@ -34,7 +34,7 @@ func (a *app) complain(err error) {
 var inShellWords = strings.NewReplacer(
 	"colab_status", "`colab-exec status`", "colab_jobs", "`colab-exec jobs`", "colab_upload", "`colab-exec upload`",
 	"poll the job with output_dir", "run `colab-exec wait JOB --output-dir DIR`", "poll it", "run `colab-exec wait`",
-	"output_dir", "--output-dir", "project_dir", "--project-dir", "drive_save", "--drive-save", "high_memory", "--high-memory",
+	"parallel would", "--parallel would", "output_dir", "--output-dir", "project_dir", "--project-dir", "drive_save", "--drive-save", "high_memory", "--high-memory",
 	"`packages`", "--packages", "`runtime`", "--runtime", "Pass overwrite", "Pass --overwrite", "pass force", "pass --force",
 ).Replace
 

@@ -16,13 +16,17 @@ import (
 	"github.com/colab-exec/colab-exec/internal/source"
 )
 
+// longJob is how long a job runs in the foreground before its user is warned against closing the laptop.
+const longJob = 30 * time.Second
+
 func (a *app) runCommand() *cobra.Command {
 	var req runner.Request
 	cmd := &cobra.Command{
 		Use:   "run [flags] (FILE | -c CODE | -) [-- ARGS]",
 		Short: "Run a script, a notebook or code, and exit with its exit code",
 		Long: "Run a script, a notebook or code (- reads it from stdin) in a fresh process, stream its output,\n" +
-			"and exit with its exit code. Ctrl-C cancels it; a closed terminal or laptop does not.",
+			"and exit with its exit code. Ctrl-C cancels it; a closed terminal does not.\n" +
+			"Colab takes a GPU back about 20 minutes after this computer sleeps or goes offline, and the job with it.",
 		Example: "  colab-exec run -c '!nvidia-smi'\n" +
 			"  colab-exec run train.py --project-dir . --packages requirements.txt --output-dir results -- --epochs 3\n" +
 			"  colab-exec run --background --accelerator A100,L4 --output-dir results analysis.ipynb",
@@ -89,7 +93,9 @@ func (a *app) run(ctx context.Context, req runner.Request) error {
 	}
 	// Until the runtime has the job, it would end with this process.
 	_, _ = a.runner.Accept(ctx, job, req.Timeout, runner.Forever)
+	warning := time.AfterFunc(longJob, func() { a.sayAll(a.runner.SleepWarning(job)) })
 	result, err := a.runner.Await(ctx, job, a.patience())
+	warning.Stop()
 	if s, _ := errors.AsType[signalled](context.Cause(ctx)); err != nil && s.Signal == syscall.SIGINT {
 		a.console.say("cancelling job %s (Ctrl-C again leaves at once)", job.ID)
 		job.Cancel()
@@ -124,7 +130,9 @@ func (a *app) submit(ctx context.Context, job *runner.Job, timeout time.Duration
 	}
 	a.show(accepted, func() {
 		fmt.Fprintln(a.out, accepted.JobID)
-		a.remark(job.View())
+		view := job.View()
+		view.Notes = accepted.Hint
+		a.remark(view)
 	})
 	return nil
 }

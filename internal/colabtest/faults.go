@@ -1,6 +1,7 @@
 package colabtest
 
 import (
+	"bytes"
 	"io"
 	"maps"
 	"net/http"
@@ -25,13 +26,15 @@ type Fault struct {
 	Times int    // how many to spoil; zero means one
 
 	After bool          // carry the request out first
+	Late  time.Duration // or carry it out this much later, with nobody to answer
 	Delay time.Duration // then wait, whether or not the client does
 
 	// Then do one of these. With none, the connection is reset.
-	Status  int    // answer with this
-	Body    string // and this
-	Pass    bool   // give the true answer, so that the request is only slow
-	Partial int64  // serve it, but reset once so many bytes of either body have passed
+	Status  int         // answer with this
+	Body    string      // and this
+	Header  http.Header // and these
+	Pass    bool        // give the true answer, so that the request is only slow
+	Partial int64       // serve it, but reset once so many bytes of either body have passed
 }
 
 type armedFault struct {
@@ -119,11 +122,22 @@ func (g *Google) spoil(f Fault, c *connection, next http.Handler, w http.Respons
 			_, _ = answer.Body.WriteTo(w)
 		})
 	}
+	if f.Late > 0 {
+		body, _ := io.ReadAll(r.Body)
+		late := r.Clone(g.closing)
+		late.Body = io.NopCloser(bytes.NewReader(body))
+		g.busy.Go(func() {
+			if retry.Sleep(g.closing, f.Late) == nil {
+				next.ServeHTTP(httptest.NewRecorder(), late)
+			}
+		})
+	}
 	switch {
 	case retry.Sleep(g.closing, f.Delay) != nil:
 		c.reset()
 	case f.Status != 0:
 		_, _ = io.Copy(io.Discard, r.Body)
+		maps.Copy(w.Header(), f.Header)
 		w.WriteHeader(f.Status)
 		_, _ = io.WriteString(w, f.Body)
 	case f.Pass:

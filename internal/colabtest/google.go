@@ -1,4 +1,4 @@
-// Package colabtest is a fake Google for tests and benchmarks: OAuth, Colab's control plane, its
+// Package colabtest is a fake Google for tests and benchmarks: OAuth, Colab's two control planes, its
 // runtime proxies and Drive, all on loopback, with faults on request. Each runtime is a temporary
 // folder with a real Jupyter server.
 //
@@ -22,7 +22,7 @@ import (
 	"testing"
 )
 
-// Google is one account's view of Google. It is safe for concurrent use.
+// Google is all of Google that we use. It is safe for concurrent use.
 type Google struct {
 	dir     string
 	origin  *port
@@ -43,6 +43,8 @@ type Google struct {
 	secrets    []string
 	oauth      oauthState
 	runtimes   []*assignment
+	operations map[string]*operation
+	doomed     []string // texts whose next kernel message is dropped
 	spares     []*machine
 	ended      []Ending
 	drive      driveState
@@ -51,7 +53,7 @@ type Google struct {
 // New starts a fake Google. The first call on a machine may take minutes: see [Python].
 func New(opts Options) (*Google, error) {
 	if !opts.NoJupyter {
-		if _, err := Python(); err != nil {
+		if _, err := oldPackages(); err != nil {
 			return nil, err
 		}
 	}
@@ -63,12 +65,13 @@ func New(opts Options) (*Google, error) {
 	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
 		dir = resolved
 	}
-	g := &Google{dir: dir, opts: opts, requests: map[string]int{}, oauth: newOAuthState(), drive: newDriveState()}
+	g := &Google{dir: dir, opts: opts, requests: map[string]int{}, operations: map[string]*operation{}, oauth: newOAuthState(), drive: newDriveState()}
 	g.closing, g.stop = context.WithCancel(context.Background())
 
 	mux := http.NewServeMux()
 	g.routeOAuth(mux)
-	g.routeControlPlane(mux)
+	g.routeTunnel(mux)
+	g.routeAPI(mux)
 	g.routeDrive(mux)
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		g.reject(w, r, http.StatusNotFound, "Google has no such call")

@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-// Cut takes the laptop offline: it resets the connections to OAuth, the control plane and the
+// Cut takes the laptop offline: it resets the connections to OAuth, the control planes and the
 // proxies, and each new one for refuseFor, or until Restore. Runtimes reach Drive at the same
 // address as the laptop does, so Drive is spared.
 func (g *Google) Cut(refuseFor time.Duration) { g.cut(outage{until: time.Now().Add(refuseFor)}) }

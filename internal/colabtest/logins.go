@@ -10,13 +10,16 @@ const (
 
 // WriteLogins writes token.json and drive_token.json as the Python servers save them.
 // Their access tokens have expired.
-func (g *Google) WriteLogins(configDir string) {
-	g.writeLogin(filepath.Join(configDir, "token.json"), colabClient, ScopeColab, "profile", "email")
-	g.writeLogin(filepath.Join(configDir, "drive_token.json"), driveClient, ScopeDrive)
+func (g *Google) WriteLogins(configDir string) { g.WriteLoginsAs(Email, configDir) }
+
+// WriteLoginsAs is [Google.WriteLogins] for either account.
+func (g *Google) WriteLoginsAs(account, configDir string) {
+	g.writeLogin(filepath.Join(configDir, "token.json"), account, colabClient, ScopeColab, "profile", "email")
+	g.writeLogin(filepath.Join(configDir, "drive_token.json"), account, driveClient, ScopeDrive)
 }
 
-func (g *Google) writeLogin(path, client string, scopes ...string) {
-	file := g.signIn(client, scopes)
+func (g *Google) writeLogin(path, account, client string, scopes ...string) {
+	file := g.signIn(account, client, scopes)
 	file["token"], file["expiry"] = secretPrefix+"expired", "2020-01-02T03:04:05.678901Z"
 	file["token_uri"], file["scopes"] = tokenURI, scopes
 	g.check(saveJSON(path, file))
@@ -24,17 +27,17 @@ func (g *Google) writeLogin(path, client string, scopes ...string) {
 
 // WriteADC writes gcloud's application-default file for a sign-in with these scopes.
 func (g *Google) WriteADC(path string, scopes ...string) {
-	file := g.signIn(gcloudClient, scopes)
+	file := g.signIn(Email, gcloudClient, scopes)
 	file["type"] = "authorized_user"
 	g.check(saveJSON(path, file))
 }
 
 // signIn makes a grant, and returns the fields that both kinds of file have.
-func (g *Google) signIn(client string, scopes []string) object {
+func (g *Google) signIn(account, client string, scopes []string) object {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return object{
-		"refresh_token": g.issueRefresh(grant{client, longNames(scopes)}),
+		"refresh_token": g.issueRefresh(grant{account, client, longNames(scopes)}),
 		"client_id":     client, "client_secret": clientSecret, "universe_domain": "googleapis.com", "account": "",
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/colab-exec/colab-exec/internal/pyenv"
@@ -25,6 +26,7 @@ type machine struct {
 	g       *Google
 	dir     string
 	jupyter http.Handler
+	client  *http.Client // of the Jupyter server
 	alive   context.Context
 	stop    context.CancelFunc
 	up      chan struct{} // closed once Jupyter answers
@@ -55,6 +57,7 @@ func (g *Google) newMachine() (*machine, error) {
 		MaxIdleConnsPerHost: 16,
 		DisableCompression:  true,
 	}
+	m.client = &http.Client{Transport: pool}
 	m.jupyter = &httputil.ReverseProxy{
 		Transport: pool,
 		ErrorLog:  quiet,
@@ -90,9 +93,10 @@ func (m *machine) dial(ctx context.Context) (net.Conn, error) {
 
 // environment takes only PATH from this process, so the user's settings and proxies stay out.
 func (m *machine) environment(self *port) []string {
+	python, _ := Python() // if there is none, run says so
 	return []string{
 		m.marker(),
-		"PATH=" + m.path("venv/bin") + string(os.PathListSeparator) + os.Getenv("PATH"),
+		"PATH=" + strings.Join([]string{m.path("venv/bin"), filepath.Dir(python), os.Getenv("PATH")}, string(os.PathListSeparator)),
 		"HOME=" + m.path("home"),
 		"TMPDIR=" + m.path("tmp"),
 		"PYTHONPATH=" + m.path("python"),
@@ -145,6 +149,9 @@ func (m *machine) run(env []string) error {
 // finishBoot gives kernels an environment of their own while the server starts, then waits for it.
 func (m *machine) finishBoot(ctx context.Context, python string) error {
 	overlay, err := pyenv.Overlay(ctx, python, m.path("venv"))
+	if err == nil {
+		err = m.furnish()
+	}
 	if err == nil {
 		err = saveJSON(m.path("jupyter/kernels/python3/kernel.json"), object{
 			"argv": []string{overlay, "-m", "ipykernel_launcher", "-f", "{connection_file}"}, "display_name": "Python 3", "language": "python",

@@ -22,8 +22,11 @@ const (
 	ScopeProfile = "https://www.googleapis.com/auth/userinfo.profile"
 )
 
-// Email is the account's address.
-const Email = "ada@example.com"
+// The addresses of the two accounts. The second has no Drive of its own.
+const (
+	Email      = "user@example.com"
+	OtherEmail = "other@example.com"
+)
 
 // The OAuth clients that Google knows, each of a project of its own.
 const (
@@ -44,8 +47,9 @@ func newOAuthState() oauthState {
 }
 
 type grant struct {
-	client string
-	scopes []string
+	account string
+	client  string
+	scopes  []string
 }
 
 type consent struct {
@@ -81,24 +85,29 @@ func (g *Google) Revoke() {
 func (g *Google) AccessToken(scopes ...string) string {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	token, _ := g.issueAccess(grant{colabClient, longNames(scopes)})
+	token, _ := g.issueAccess(grant{Email, colabClient, longNames(scopes)})
 	return token
 }
 
 // Scopes returns what an access token allows, or nil if it is not a live one.
-func (g *Google) Scopes(token string) []string {
+func (g *Google) Scopes(token string) []string { return slices.Clone(g.grantOf(token).scopes) }
+
+// grantOf returns the grant behind an access token, or a zero one if the token is not live.
+func (g *Google) grantOf(token string) grant {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if access := g.oauth.access[token]; time.Now().Before(access.expires) {
-		return slices.Clone(access.scopes)
+		return access.grant
 	}
-	return nil
+	return grant{}
 }
 
-func (g *Google) bearerScopes(r *http.Request) []string {
-	token, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
-	return g.Scopes(token)
+// caller returns the grant with which a request was made.
+func (g *Google) caller(r *http.Request) grant {
+	return g.grantOf(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
 }
+
+func (g *Google) bearerScopes(r *http.Request) []string { return g.caller(r).scopes }
 
 // issueAccess and issueRefresh need g.mu held.
 func (g *Google) issueAccess(to grant) (string, time.Duration) {
@@ -176,7 +185,7 @@ func (g *Google) decide(q url.Values) url.Values {
 		return slices.Contains(longNames(g.opts.Untick), scope)
 	})
 	code := "4/" + newID()
-	g.oauth.codes[code] = consent{grant{client, scopes}, q.Get("redirect_uri"), q.Get("code_challenge"), q.Get("access_type") == "offline"}
+	g.oauth.codes[code] = consent{grant{Email, client, scopes}, q.Get("redirect_uri"), q.Get("code_challenge"), q.Get("access_type") == "offline"}
 	return url.Values{"state": q["state"], "code": {code}, "scope": {strings.Join(scopes, " ")}}
 }
 
@@ -237,7 +246,7 @@ func (g *Google) refresh(client string, form url.Values) (int, object) {
 	case len(asked) == 0:
 		asked = held.scopes
 	}
-	reply := g.tokenReply(grant{client, asked})
+	reply := g.tokenReply(grant{held.account, client, asked})
 	if g.opts.RotateRefreshTokens {
 		delete(g.oauth.refresh, form.Get("refresh_token"))
 		reply["refresh_token"] = g.issueRefresh(held)
@@ -277,10 +286,10 @@ func (g *Google) serveUserInfo(w http.ResponseWriter, r *http.Request) {
 	}
 	user := object{"id": "1"}
 	if slices.Contains(scopes, ScopeEmail) {
-		user["email"] = Email
+		user["email"] = g.caller(r).account
 	}
 	if slices.Contains(scopes, ScopeProfile) {
-		user["name"] = "Ada Example"
+		user["name"] = "Example User"
 	}
 	writeJSON(w, http.StatusOK, user)
 }

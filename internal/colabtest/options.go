@@ -18,16 +18,18 @@ type Options struct {
 	Untick              []string      // scopes that the user takes off the consent page
 	DenyConsent         bool          // the user cancels on the consent page
 
-	// The control plane.
-	Refuse           map[string]Refusal // by accelerator, "CPU" included, or "*" for any other
-	MaxRuntimes      int                // zero means no limit
-	Recaptcha        bool               // an assignment's GET says p: true
-	Balance          float64            // compute units
-	NoBalance        bool               // ccu-info leaves the balance out
-	ListLag          int                // how many listings miss a new runtime
-	IdleLimit        time.Duration      // a new runtime ends after so long without a keep-alive; zero means an hour
-	KeepAliveAnswers bool               // otherwise a keep-alive is recorded, and then hangs
-	NeedConsent      bool               // credentials reach a runtime only after a GET of its consent link
+	// The control planes.
+	NoAPI        bool               // the public API answers 403 SERVICE_DISABLED
+	NoTunnel     bool               // all of /tun/m answers 404
+	DenyRuntimes bool               // listings are empty and lookups find nothing, though the runtimes run on
+	Refuse       map[string]Refusal // by accelerator, "CPU" included, or "*" for any other
+	MaxRuntimes  int                // zero means no limit
+	Recaptcha    bool               // an assignment's GET says p: true
+	Balance      float64            // compute units
+	NoBalance    bool               // ccu-info leaves the balance out
+	ListLag      int                // how many listings miss a new runtime
+	IdleLimit    time.Duration      // a new runtime ends after so long without an open socket; zero means an hour
+	NeedConsent  bool               // credentials reach a runtime only after a GET of its consent link
 
 	// Runtimes and their proxies.
 	NoJupyter          bool          // runtimes never finish booting, and no Python is needed
@@ -36,6 +38,7 @@ type Options struct {
 	NoSelfUnassign     bool          // TBE_RUNTIME_ADDR answers 404
 	ProxyTokenLife     time.Duration // zero means an hour
 	ExpiredProxyStatus int           // the answer to an expired proxy token; zero means 404
+	KeepPrivateKeys    bool          // kernel messages keep their metadata, and fields that the protocol does not define
 	NoFiles            bool          // /files answers 404
 	NoRanges           bool          // /files and Drive ignore Range, and send the whole file
 	BodyLimit          int64         // of a request to /api/contents; zero means 32 MiB
@@ -47,7 +50,7 @@ type Options struct {
 	NoSHA256          bool  // files have only an MD5 checksum
 }
 
-// A Refusal is how an allocation is turned down.
+// A Refusal is how the tunnel turns an allocation down. The public API says the same in its own way.
 type Refusal struct {
 	Status  int
 	Outcome int // if zero, the body is HTML

@@ -46,6 +46,8 @@ func (p proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		writePage(w, cmp.Or(opts.ExpiredProxyStatus, http.StatusNotFound))
 	case !m.isUp():
 		writePage(w, http.StatusBadGateway)
+	case strings.HasSuffix(path, "/channels"):
+		p.serveSocket(w, r, m, opts)
 	case path == "/api/colab/resources":
 		writeGuarded(w, http.StatusOK, p.resources())
 	case strings.HasPrefix(path, "/files/") && opts.NoFiles:

@@ -11,14 +11,19 @@ import (
 	"github.com/colab-exec/colab-exec/internal/pyenv"
 )
 
-// The Jupyter packages are at Colab's versions, but for IPython: conda-forge's 7 needs an older Python.
-var spec = pyenv.Spec{Name: "colabtest", Python: "3.11", Packages: []pyenv.Package{
+// pythonVariable names an interpreter to use in place of the one that we install.
+const pythonVariable = "COLABTEST_PYTHON"
+
+// Python and the Jupyter packages are at Colab's versions. IPython 8 serves the local and jupyter
+// backends, and on a fake Colab [oldPackages] hides it.
+var spec = pyenv.Spec{Name: "colabtest", Python: "3.13", Packages: []pyenv.Package{
 	{Name: "jupyter_server", Version: "2.20.0"},
 	{Name: "ipykernel", Version: "6.17.1"},
 	{Name: "jupyter_client", Version: "7.4.9"},
 	{Name: "ipython", Version: "8.*"},
 	{Name: "matplotlib", Conda: "matplotlib-base"},
-	{Name: "numpy"}, {Name: "pandas"}, {Name: "tqdm"}, {Name: "nbformat"}, {Name: "pip"},
+	{Name: "numpy"}, {Name: "pandas"}, {Name: "tqdm"}, {Name: "nbformat"}, {Name: "pip"}, {Name: "rich"}, {Name: "uv"},
+	{Name: "backcall"}, {Name: "pickleshare"}, {Name: "ipython_genutils"}, // for oldPackages
 }}
 
 // Python returns the interpreter that runtimes use: the one that COLABTEST_PYTHON names, or else
@@ -26,7 +31,7 @@ var spec = pyenv.Spec{Name: "colabtest", Python: "3.11", Packages: []pyenv.Packa
 func Python() (string, error) { return python() }
 
 var python = sync.OnceValues(func() (path string, err error) {
-	if path = os.Getenv("COLABTEST_PYTHON"); path == "" {
+	if path = os.Getenv(pythonVariable); path == "" {
 		if path, err = pyenv.Ensure(context.Background(), spec, os.Stderr); err != nil {
 			return "", err
 		}

@@ -15,6 +15,8 @@ type Runtime struct {
 	Endpoint    string
 	Accelerator string // "CPU" if it has none
 	HighMemory  bool
+	Version     string // of its image; empty for the latest
+	Sockets     int    // how many are open to its kernels
 	Content     string // the folder that stands for /content
 	Home        string
 
@@ -35,35 +37,54 @@ type Why string
 
 // The reasons.
 const (
-	Released  Why = "released"  // through the control plane
+	Released  Why = "released"  // through a control plane
 	Self      Why = "self"      // through TBE_RUNTIME_ADDR
 	Reclaimed Why = "reclaimed" // by [Google.Reclaim]
 	Idle      Why = "idle"      // after [Options.IdleLimit]
 )
 
-// An assignment is a runtime as the control plane knows it. Its machine can be replaced.
+// An assignment is a runtime as the control planes know it. Its machine can be replaced.
 type assignment struct {
-	endpoint, nbh string // a browser's runtime has no nbh that a client could know
-	accelerator   string
-	highMemory    bool
-	proxy         *port
-	idleLimit     time.Duration
-	idle          *time.Timer
-	consented     atomic.Bool
+	order
+	endpoint  string
+	proxy     *port
+	idleLimit time.Duration
+	idle      *time.Timer
+	consented atomic.Bool
 
 	machine *machine
 	tokens  map[string]time.Time // proxy tokens, and when they expire
 	listLag int
+	sockets int
 }
 
-// Runtimes returns those that the account holds, oldest first.
+// Runtimes returns those of every account, oldest first.
 func (g *Google) Runtimes() []Runtime {
+	g.mu.Lock()
+	defer g.mu.Unlock()
 	var all []Runtime
-	for _, a := range g.held() {
-		m := g.machineOf(a)
-		all = append(all, Runtime{a.endpoint, a.accelerator, a.highMemory, m.path("content"), m.path("home"), m})
+	for _, a := range g.runtimes {
+		m := a.machine
+		all = append(all, Runtime{a.endpoint, a.accelerator, a.highMemory, a.version, a.sockets, m.path("content"), m.path("home"), m})
 	}
 	return all
+}
+
+// listing returns the caller's runtimes under a name, which is left out if there are none.
+func (g *Google) listing(r *http.Request, name string, describe func(*assignment) object) object {
+	account := g.caller(r).account
+	g.mu.Lock()
+	shown := slices.DeleteFunc(slices.Clone(g.runtimes), func(a *assignment) bool {
+		a.listLag--
+		return a.listLag >= 0 || a.account != account || g.opts.DenyRuntimes
+	})
+	g.mu.Unlock()
+	reply, list := object{}, []object{}
+	for _, a := range shown {
+		list = append(list, describe(a))
+		reply[name] = list
+	}
+	return reply
 }
 
 // Ended returns the runtimes that have ended, in order. The last one's processes may still be dying.
@@ -73,9 +94,12 @@ func (g *Google) Ended() []Ending {
 	return slices.Clone(g.ended)
 }
 
+// browserKey starts the key of a notebook's runtime.
+const browserKey = "notebook-"
+
 // Occupy allocates a runtime, on any model, as a notebook in a browser does. It is never idle.
 func (g *Google) Occupy(accelerator string) (endpoint string) {
-	a, _ := g.allocate("", accelerator, false)
+	a, _ := g.allocate(order{account: Email, key: browserKey + newID(), accelerator: accelerator})
 	if a == nil {
 		g.check(fmt.Errorf("no room for a browser's %s runtime", accelerator))
 		return ""
@@ -133,11 +157,11 @@ func (g *Google) takeMachine() (*machine, error) {
 	return m, nil
 }
 
-// allocate returns the runtime that has this nbh, making it if need be, or else a refusal.
-func (g *Google) allocate(nbh, accelerator string, highMemory bool) (*assignment, Refusal) {
+// allocate returns the runtime that has the order's key, making it if need be, or else a refusal.
+func (g *Google) allocate(o order) (*assignment, Refusal) {
 	g.allocating.Lock()
 	defer g.allocating.Unlock()
-	if a := g.find(func(a *assignment) bool { return nbh != "" && a.nbh == nbh }); a != nil {
+	if a := g.byKey(o.account, o.key); a != nil {
 		return a, Refusal{}
 	}
 	opts := g.options()
@@ -145,8 +169,7 @@ func (g *Google) allocate(nbh, accelerator string, highMemory bool) (*assignment
 		return nil, TooMany
 	}
 	a := &assignment{
-		endpoint: strings.ToLower(variants[models[accelerator].variant]+"-"+accelerator) + "-s-" + newID(),
-		nbh:      nbh, accelerator: accelerator, highMemory: highMemory,
+		order: o, endpoint: o.newEndpoint(),
 		idleLimit: cmp.Or(opts.IdleLimit, time.Hour), listLag: opts.ListLag, tokens: map[string]time.Time{},
 	}
 	var err error
@@ -159,7 +182,7 @@ func (g *Google) allocate(nbh, accelerator string, highMemory bool) (*assignment
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	a.idle = time.AfterFunc(a.idleLimit, func() {
-		if nbh != "" {
+		if !strings.HasPrefix(o.key, browserKey) {
 			g.end(a, Idle)
 		}
 	})
@@ -218,6 +241,10 @@ func (g *Google) find(match func(*assignment) bool) *assignment {
 
 func (g *Google) byEndpoint(endpoint string) *assignment {
 	return g.find(func(a *assignment) bool { return a.endpoint == endpoint })
+}
+
+func (g *Google) byKey(account, key string) *assignment {
+	return g.find(func(a *assignment) bool { return a.account == account && a.key == key })
 }
 
 func (g *Google) machineOf(a *assignment) *machine {

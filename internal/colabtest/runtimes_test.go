@@ -32,7 +32,7 @@ func allocate(t *testing.T, g *colabtest.Google) (backend.Runtime, *jupyter.Clie
 	t.Helper()
 	dir, w := t.TempDir(), web.New(g.Origin(), nil)
 	g.WriteLogins(dir)
-	r, err := colab.New(w, auth.NewStore(dir, w).Colab()).Allocate(t.Context(), backendtest.NewKey(), backend.Hardware{Accelerator: "T4"})
+	r, err := colab.New(w, auth.NewStore(dir, w).Colab(), colab.Options{}).Allocate(t.Context(), backendtest.NewKey(), backend.Hardware{Accelerator: "T4"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -109,6 +109,22 @@ print(subprocess.check_output("sleep 600 >/dev/null 2>&1 & echo $!", shell=True,
 	}
 }
 
+func TestKernelsAreLikeColabs(t *testing.T) {
+	g := colabtest.Start(t, colabtest.Options{BootFirst: true})
+	_, client := allocate(t, g)
+	got := backendtest.Execute(t, client, backendtest.StartKernel(t, client, "x"), `import logging, shutil, sys
+print("matplotlib" in sys.modules, len(logging.root.handlers))
+import IPython, ipywidgets, rich
+print(sys.version_info[:2], IPython.version_info[0], ipywidgets.__version__, bool(shutil.which("uv")))`)
+	want := "True 1\n(3, 13) 7 7.7.1 True\n"
+	if os.Getenv("COLABTEST_PYTHON") != "" {
+		want = "True 1\n"
+	}
+	if !strings.HasPrefix(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 // The code starts a second kernel, and plays the browser for it.
 func TestColabRequests(t *testing.T) {
 	g := colabtest.Start(t, colabtest.Options{BootFirst: true})
@@ -182,7 +198,9 @@ func TestViolations(t *testing.T) {
 		{"GET " + tunnel + "assign?authuser=0&variant=GPU&accelerator=V5E1" + nbh, "us", "variant"},
 		{"GET " + tunnel + "assign?authuser=0&variant=GPU&accelerator=L4&shape=hm" + nbh, "us", "shape"},
 		{"POST " + tunnel + "assign?authuser=0" + nbh, "us", "X-Goog-Colab-Token"},
-		{"GET " + tunnel + r.Endpoint + "/keep-alive/?authuser=0", "us", "X-Colab-Tunnel"},
+		{"GET " + tunnel + "assign?authuser=0&variant=GPU&accelerator=H100&shape=hm" + nbh, "us", "shape"},
+		{"GET " + tunnel + r.Endpoint + "/keep-alive/?authuser=0", "us", "no such call"},
+		{"POST " + g.Origin().String() + "/v1beta/runtimes?runtimeId=7up", "us", "runtimeId"},
 		{"GET " + tunnel + "other", "us", "no such call"},
 		{"GET " + r.Address.URL + "/api", "us", "sent to a runtime"},
 	} {

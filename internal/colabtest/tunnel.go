@@ -11,49 +11,31 @@ import (
 	"strings"
 )
 
-const cpu = "CPU"
+var notebookHash = regexp.MustCompile(`^[\w.-]{44}$`)
 
-// A model is a kind of hardware. The fake keeps its own table, so that it can catch a wrong one.
-type model struct {
-	variant  int // an index into variants
-	oneShape bool
-	rate     float64 // made-up compute units an hour
-}
-
-var (
-	variants = []string{"DEFAULT", "GPU", "TPU"}
-	models   = map[string]model{
-		cpu:  {0, false, 0.25},
-		"T4": {1, false, 1.5}, "L4": {1, true, 2}, "A100": {1, false, 6}, "H100": {1, false, 12}, "G4": {1, false, 9},
-		"V5E1": {2, true, 3}, "V6E1": {2, true, 4},
-	}
-	notebookHash = regexp.MustCompile(`^[\w.-]{44}$`)
-)
-
-func (g *Google) routeControlPlane(mux *http.ServeMux) {
+func (g *Google) routeTunnel(mux *http.ServeMux) {
 	mux.HandleFunc("/tun/m/assign", g.tunnel(g.serveAssign))
 	mux.HandleFunc("GET /tun/m/assignments", g.tunnel(g.serveAssignments))
 	mux.HandleFunc("/tun/m/unassign/{endpoint}", g.tunnel(g.about(g.serveUnassign)))
-	mux.HandleFunc("GET /tun/m/{endpoint}/keep-alive/{$}", g.tunnel(g.about(g.serveKeepAlive)))
 	mux.HandleFunc("GET /tun/m/ccu-info", g.tunnel(g.serveUsage))
 	mux.HandleFunc("/tun/m/credentials-propagation/{endpoint}", g.tunnel(g.about(g.servePropagation)))
-	mux.HandleFunc("GET /consent/{endpoint}", g.about(g.serveRuntimeConsent))
+	mux.HandleFunc("GET /consent/{endpoint}", g.serveRuntimeConsent)
 }
 
-// tunnel checks what every call to the control plane must have.
+// tunnel checks what every call to the legacy control plane must have.
 func (g *Google) tunnel(next http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		scopes := g.bearerScopes(r)
 		g.checkAgent(r)
 		switch {
+		case g.options().NoTunnel:
+			writePage(w, http.StatusNotFound)
 		case r.URL.Query().Get("authuser") != "0" || r.Header.Get("Accept") != "application/json":
 			g.reject(w, r, http.StatusBadRequest, "want authuser=0 and Accept: application/json")
 		case r.Method != http.MethodGet && r.Method != http.MethodPost || r.ContentLength != 0:
 			g.reject(w, r, http.StatusBadRequest, "want a GET or a POST, with no body")
 		case !slices.Contains(scopes, ScopeEmail):
 			writePage(w, http.StatusUnauthorized)
-		case !slices.Contains(scopes, ScopeColab):
-			writePage(w, http.StatusForbidden)
 		default:
 			next(w, r)
 		}
@@ -69,7 +51,7 @@ func (g *Google) checkAgent(r *http.Request) {
 // about finds the runtime that the path names.
 func (g *Google) about(next func(http.ResponseWriter, *http.Request, *assignment)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if a := g.byEndpoint(r.PathValue("endpoint")); a != nil {
+		if a := g.byEndpoint(r.PathValue("endpoint")); a != nil && a.account == g.caller(r).account {
 			next(w, r, a)
 		} else {
 			writePage(w, http.StatusNotFound)
@@ -93,9 +75,10 @@ func (g *Google) confirmed(w http.ResponseWriter, r *http.Request, offer object)
 	return false
 }
 
-func parseHardware(q url.Values) (accelerator string, highMemory bool, err error) {
-	accelerator = strings.Replace(cmp.Or(q.Get("accelerator"), "NONE"), "NONE", cpu, 1)
-	m, known := models[accelerator]
+func parseOrder(q url.Values) (o order, err error) {
+	o = order{key: q.Get("nbh"), highMemory: q.Has("shape"), version: q.Get("runtime_version_label")}
+	o.accelerator = strings.Replace(cmp.Or(q.Get("accelerator"), "NONE"), "NONE", cpu, 1)
+	m, known := models[o.accelerator]
 	switch {
 	case !notebookHash.MatchString(q.Get("nbh")):
 		err = errors.New("nbh is not 44 web-safe characters")
@@ -106,25 +89,27 @@ func parseHardware(q url.Values) (accelerator string, highMemory bool, err error
 	case q.Has("shape") && (q.Get("shape") != "hm" || m.oneShape):
 		err = errors.New("the accelerator has no such shape")
 	}
-	return accelerator, q.Has("shape"), err
+	return o, err
 }
 
 func (g *Google) serveAssign(w http.ResponseWriter, r *http.Request) {
-	accelerator, highMemory, err := parseHardware(r.URL.Query())
+	o, err := parseOrder(r.URL.Query())
 	if err != nil {
 		g.reject(w, r, http.StatusBadRequest, "%v: %s", err, r.URL.RawQuery)
 		return
 	}
-	nbh, opts := r.URL.Query().Get("nbh"), g.options()
-	a := g.find(func(a *assignment) bool { return a.nbh == nbh })
-	if a == nil {
-		offer := object{"acc": wireName(accelerator), "nbh": nbh, "p": opts.Recaptcha, "variant": variants[models[accelerator].variant]}
+	o.account = g.caller(r).account
+	opts, a := g.options(), g.byKey(o.account, o.key)
+	if a == nil || opts.DenyRuntimes {
+		offer := object{"acc": wireName(o.accelerator), "nbh": o.key, "p": opts.Recaptcha, "variant": variants[models[o.accelerator].variant]}
 		if !g.confirmed(w, r, offer) {
 			return
 		}
-		refusal, refused := opts.refusal(accelerator)
-		if !refused {
-			a, refusal = g.allocate(nbh, accelerator, highMemory)
+		refusal, refused := opts.refusal(o.accelerator)
+		if !slices.Contains(versions, o.version) {
+			refusal = Refusal{Status: http.StatusBadRequest}
+		} else if !refused {
+			a, refusal = g.allocate(o)
 		}
 		if a == nil {
 			refusal.write(w)
@@ -135,7 +120,7 @@ func (g *Google) serveAssign(w http.ResponseWriter, r *http.Request) {
 		g.machineOf(a).await(r.Context())
 	}
 	reply := g.present(a)
-	maps.Copy(reply, object{"fit": a.idleLimit.Seconds(), "sub": 2, "subTier": 1, "allowedCredentials": true})
+	maps.Copy(reply, object{"fit": 3600, "sub": 2, "subTier": 1, "allowedCredentials": true})
 	writeGuarded(w, http.StatusOK, reply)
 }
 
@@ -146,8 +131,6 @@ func (r Refusal) write(w http.ResponseWriter) {
 		writeGuarded(w, r.Status, object{"outcome": r.Outcome})
 	}
 }
-
-func wireName(accelerator string) string { return strings.Replace(accelerator, cpu, "NONE", 1) }
 
 // present describes a runtime, with a fresh proxy token.
 func (g *Google) present(a *assignment) object {
@@ -162,36 +145,14 @@ func (g *Google) present(a *assignment) object {
 	}
 }
 
-func (g *Google) serveAssignments(w http.ResponseWriter, _ *http.Request) {
-	g.mu.Lock()
-	shown := slices.DeleteFunc(slices.Clone(g.runtimes), func(a *assignment) bool {
-		a.listLag--
-		return a.listLag >= 0
-	})
-	g.mu.Unlock()
-	reply, list := object{}, []object{}
-	for _, a := range shown {
-		list = append(list, g.present(a))
-		reply["assignments"] = list // so an empty list is left out
-	}
-	writeGuarded(w, http.StatusOK, reply)
+func (g *Google) serveAssignments(w http.ResponseWriter, r *http.Request) {
+	writeGuarded(w, http.StatusOK, g.listing(r, "assignments", g.present))
 }
 
 func (g *Google) serveUnassign(w http.ResponseWriter, r *http.Request, a *assignment) {
 	if g.confirmed(w, r, object{}) {
 		g.end(a, Released)
 		w.WriteHeader(http.StatusNoContent)
-	}
-}
-
-func (g *Google) serveKeepAlive(w http.ResponseWriter, r *http.Request, a *assignment) {
-	if r.Header.Get("X-Colab-Tunnel") != "Google" {
-		g.reject(w, r, http.StatusBadRequest, "want X-Colab-Tunnel: Google")
-		return
-	}
-	a.idle.Reset(a.idleLimit)
-	if !g.options().KeepAliveAnswers {
-		<-r.Context().Done()
 	}
 }
 
@@ -237,7 +198,9 @@ func (g *Google) servePropagation(w http.ResponseWriter, r *http.Request, a *ass
 	writeGuarded(w, http.StatusOK, object{"success": dryRun == "true" || g.check(g.machineOf(a).giveCredentials(kind))})
 }
 
-func (g *Google) serveRuntimeConsent(w http.ResponseWriter, _ *http.Request, a *assignment) {
-	a.consented.Store(true)
+func (g *Google) serveRuntimeConsent(w http.ResponseWriter, r *http.Request) {
+	if a := g.byEndpoint(r.PathValue("endpoint")); a != nil {
+		a.consented.Store(true)
+	}
 	writePage(w, http.StatusOK)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/colab-exec/colab-exec/internal/drive"
 	"github.com/colab-exec/colab-exec/internal/fault"
 	"github.com/colab-exec/colab-exec/internal/fleet"
+	"github.com/colab-exec/colab-exec/internal/lease"
 	"github.com/colab-exec/colab-exec/internal/retry"
 	"github.com/colab-exec/colab-exec/internal/supervisor"
 	"github.com/colab-exec/colab-exec/internal/transfer"
@@ -104,8 +105,10 @@ func (c *Courier) grant(ctx context.Context, rt *fleet.Runtime, job string, ask 
 	var refusal string
 	if note, _ := rt.Folder.Note(job); !note.AllowMount || c.Account == nil {
 		refusal = "credentials are granted only on the colab backend, with COLAB_EXEC_ALLOW_MOUNT=1"
-	} else if err := c.Account.Propagate(ctx, rt.Lease().Endpoint, ask.AuthType); err != nil {
+	} else if err := c.Account.Propagate(ctx, rt.Lease().Ref(), ask.AuthType); err != nil {
 		refusal = err.Error() + " " + fault.From(err).Hint
+	} else if ask.AuthType == backend.DriveCredentials {
+		_, _ = rt.Update(func(l *lease.Lease) { l.DriveMounted = true })
 	}
 	_ = rt.Supervisor.Grant(ctx, job, ask, refusal) // unanswered, the code gives up after a minute
 }

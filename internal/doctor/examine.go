@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/colab-exec/colab-exec/internal/auth"
+	"github.com/colab-exec/colab-exec/internal/awake"
 	"github.com/colab-exec/colab-exec/internal/backend"
 	"github.com/colab-exec/colab-exec/internal/fault"
 	"github.com/colab-exec/colab-exec/internal/hosts"
@@ -38,6 +39,7 @@ func (d *Doctor) Examine(ctx context.Context) {
 	if secrets, err := s.ReadSecrets(s.Root); err != nil || len(secrets) > 0 {
 		d.judge("secrets", Fail, fmt.Sprintf("%d can be read", len(secrets)), err)
 	}
+	d.stayAwake()
 	d.leases(ctx)
 	for _, finding := range hosts.Inspect() {
 		verdict := OK
@@ -63,6 +65,21 @@ func (d *Doctor) signIn(ctx context.Context, name string, source *auth.Source, o
 		d.tell(name, Fail, fmt.Sprintf("a refreshed token cannot be saved: %v", info.Unsaved), "Make the file's folder writable.")
 	}
 	return d.judge(name, otherwise, fmt.Sprintf("%s refreshes, with scopes %s", info.File, strings.Join(scopes, ", ")), err)
+}
+
+func (d *Doctor) stayAwake() {
+	const name, fix = "stay awake", "Turn off automatic sleep before a long job on Colab."
+	if !d.Runner.Settings.StayAwake {
+		d.tell(name, Note, "STAY_AWAKE is off", fix)
+		return
+	}
+	release, err := awake.Hold()
+	if err != nil {
+		d.tell(name, Note, fmt.Sprintf("idle sleep cannot be held off: %v", err), fix)
+		return
+	}
+	release()
+	d.tell(name, OK, "idle sleep can be held off while a job runs; a closed lid cannot", "")
 }
 
 func (d *Doctor) fileModes() {

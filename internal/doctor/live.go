@@ -32,13 +32,15 @@ type probe struct {
 }
 
 var probes = []probe{
+	{"control plane", Fail, true, (*trial).controlPlane},
 	{"second kernel", Fail, false, (*trial).secondKernel},
+	{"x = !command", Note, false, (*trial).captureCommand},
 	{"google.colab", Note, true, (*trial).colabRequest},
 	{"reconnect", Fail, false, (*trial).reconnect},
 	{"token renewal", Fail, true, (*trial).renewal},
-	{"keep-alive", Note, true, (*trial).keepAlive},
 	{"resources", Note, true, (*trial).resources},
 	{"transfer", Fail, false, (*trial).roundTrip},
+	{"upload speed", Note, false, (*trial).uploadSpeed},
 	{"largest upload", Note, false, (*trial).largestUpload},
 	{"raw ranges", Note, false, (*trial).rawRanges},
 	{"contents download", Note, false, (*trial).contentsDownload},
@@ -78,12 +80,12 @@ func (t *trial) allocate(ctx context.Context) (string, error) {
 	greeting, _, err := t.rt.Ready(ctx)
 	l := t.rt.Lease()
 	if l.Endpoint != "" {
-		if listed, err := t.Runner.Fleet.Listed(ctx, l.Endpoint); err == nil {
+		if listed, err := t.rt.Find(ctx); err == nil {
 			if u, err := url.Parse(listed.Address.URL); err == nil {
 				t.hidden = append(t.hidden, u.Host, "<proxy>")
 			}
 		}
-		t.hidden = append(t.hidden, l.Endpoint, "<endpoint>")
+		t.hidden = append(t.hidden, l.Endpoint, "<endpoint>", l.ID, "<key>")
 	}
 	return "a CPU runtime, with the supervisor on Python " + greeting.Python, err
 }
@@ -92,7 +94,7 @@ func (t *trial) release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, probePatience)
 	defer cancel()
 	if err := t.rt.Release(ctx); err != nil || t.rt.Lease().Endpoint != "" {
-		t.judge("release", Fail, "a listing confirms that the runtime has gone", err)
+		t.judge("release", Fail, "the backend confirms that the runtime has gone", err)
 	}
 }
 

@@ -15,6 +15,26 @@ import (
 
 const selfReleasePatience = 30 * time.Second
 
+// controlPlane tells from the runtime's ids which of Colab's two control planes have seen it.
+func (t *trial) controlPlane(context.Context) (string, error) {
+	switch l := t.rt.Lease(); l.PublicID {
+	case "":
+		return "tunnel: /tun/m allocated the runtime", nil
+	case l.Endpoint:
+		return "api: the public API allocated the runtime, and /tun/m was not asked for it or does not list it", nil
+	}
+	return "api: the public API allocated the runtime, and /tun/m lists it too", nil
+}
+
+// captureCommand tries the syntax that IPython 7, as it was released, cannot read on Python 3.12 and later.
+func (t *trial) captureCommand(ctx context.Context) (string, error) {
+	got, err := t.execute(ctx, runner.Request{Code: "x = !echo captured\nprint(x[0])"}, nil)
+	if err == nil && got != "captured" {
+		err = surprise("x held %q, not the command's output", got)
+	}
+	return "a cell can capture a command's output", err
+}
+
 func (t *trial) secondKernel(ctx context.Context) (string, error) {
 	if _, err := t.execute(ctx, runner.Request{Code: "x = 1", Lasting: true}, nil); err != nil {
 		return "", err
@@ -52,18 +72,13 @@ func (t *trial) renewal(ctx context.Context) (string, error) {
 	if _, err := t.Logins.Colab().Describe(ctx); err != nil {
 		return "", err
 	}
-	listed, err := t.Runner.Fleet.Listed(ctx, t.rt.Lease().Endpoint)
+	listed, err := t.rt.Find(ctx)
 	if err != nil {
 		return "", err
 	}
 	_, err = t.Runner.Fleet.Visit(listed).Sessions(ctx)
 	life := time.Until(listed.Address.Expires).Round(time.Minute)
-	return fmt.Sprintf("a refreshed sign-in lists a proxy token that works, and has %s left", life), err
-}
-
-func (t *trial) keepAlive(ctx context.Context) (string, error) {
-	l := t.rt.Lease()
-	return fmt.Sprintf("not refused; Colab gives its idle limit as %s", l.IdleLimit), t.Runner.Fleet.Backend.KeepAlive(ctx, l.Endpoint)
+	return fmt.Sprintf("a refreshed sign-in gets a proxy token that works, and has %s left", life), err
 }
 
 func (t *trial) resources(ctx context.Context) (string, error) {
@@ -79,7 +94,7 @@ func (t *trial) selfRelease(ctx context.Context) (string, error) {
 		return "", err
 	}
 	for giveUp := time.Now().Add(selfReleasePatience); accepted != "False" && time.Now().Before(giveUp); {
-		if _, err := t.Runner.Fleet.Listed(ctx, t.rt.Lease().Endpoint); fault.Is(err, fault.NoRuntime) {
+		if _, err := t.rt.Find(ctx); fault.Is(err, fault.NoRuntime) {
 			return "the runtime can release itself", nil
 		}
 		if err := retry.Sleep(ctx, time.Second); err != nil {

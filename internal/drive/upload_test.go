@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -64,7 +65,7 @@ func TestUploadReadsOnceThroughFaults(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, tc.opts)
-			if tc.fault != (colabtest.Fault{}) {
+			if !reflect.DeepEqual(tc.fault, colabtest.Fault{}) {
 				tc.fault.Match = chunks
 				w.Fail(tc.fault)
 			}

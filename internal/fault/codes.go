@@ -62,7 +62,7 @@ var Catalog = []Entry{
 	{Exists, "The destination is taken", "Choose another destination."},
 	{TooLarge, "Code or a folder is over its limit", "Send less, or move the data with colab_upload."},
 	{Forbidden, "Access was denied, or the file is one that is never uploaded", "Check the permissions, or choose another path."},
-	{SignedOut, "There is no sign-in, or Google has ended it", "Run `colab-exec login` in a terminal."},
+	{SignedOut, "There is no sign-in, Google has ended it, or the runtime is another account's", "Run `colab-exec login` in a terminal."},
 	{Offline, "The backend cannot be reached", "Check the network and HTTPS_PROXY, then try again."},
 	{Unavailable, "The service keeps answering with a server error or a rate limit", "Try again in a minute."},
 	{NoCapacity, "Colab has none of that hardware free", "Try again later, or give a fallback list such as A100,L4,T4."},

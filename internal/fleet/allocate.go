@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/colab-exec/colab-exec/internal/backend"
@@ -13,9 +14,6 @@ import (
 	"github.com/colab-exec/colab-exec/internal/lease"
 	"github.com/colab-exec/colab-exec/internal/supervisor"
 )
-
-// searchTime is how long an allocation that never answered is looked for.
-const searchTime = 120 * time.Second
 
 // Ready allocates the runtime if nobody has, and waits for its supervisor. It reports whether the
 // machine is one that no earlier call has used. The allocation goes on if ctx ends.
@@ -35,6 +33,9 @@ func (r *Runtime) Ready(ctx context.Context) (g supervisor.Greeting, fresh bool,
 		}
 	}
 	if g, err = r.Supervisor.Greet(ctx); err != nil {
+		if now, _ := r.Reload(); fault.Is(err, fault.SetupFailed) && now.Machine == "" {
+			_ = r.Release(ctx) // nothing has ever run there, and nothing can; if this fails, the keeper goes on
+		}
 		return g, false, err
 	}
 	if g.Machine != l.Machine {
@@ -53,23 +54,36 @@ func (r *Runtime) allocate(ctx context.Context) error {
 	l, err := r.Reload()
 	if err != nil || l.Endpoint != "" {
 		return err
+	} else if l.Releasing {
+		return fault.New(fault.NoRuntime, "the allocation has been given up")
 	}
 	// The keeper comes first, so that there is no moment at which our death would leak a runtime.
 	if err = r.fleet.startKeeper(l); err == nil {
+		err = r.fleet.CheckAccount(ctx, l) // of an earlier try, which may yet bring a runtime
+	}
+	if err == nil {
 		r.fleet.finishReleases(ctx)
 		err = r.fleet.CheckBalance(ctx, l.Limits.MinBalance)
 	}
 	if err == nil {
+		var naming sync.WaitGroup
+		naming.Go(func() { r.RecordAccount(ctx) })
 		err = r.tryInTurn(ctx, l)
+		naming.Wait()
 	}
 	if err != nil && r.Lease().Unsettled.IsZero() {
 		_ = r.Folder.Remove()
+	} else if HardwareRefused(err) {
+		_ = r.MarkReleasing() // the next call starts afresh, and the keeper releases whatever still arrives
 	}
 	return err
 }
 
+// tryInTurn asks for each kind of hardware until one is granted. All requests carry the lease's key,
+// so if one that seemed to fail is carried out late, there is still only one runtime.
 func (r *Runtime) tryInTurn(ctx context.Context, l lease.Lease) error {
 	var refusals []error
+	unsettled := l.Unsettled
 	for _, hw := range l.Wanted {
 		if _, err := r.Update(func(l *lease.Lease) { l.Hardware, l.Unsettled = hw, time.Now() }); err != nil {
 			return err
@@ -78,7 +92,6 @@ func (r *Runtime) tryInTurn(ctx context.Context, l lease.Lease) error {
 		if err == nil {
 			return r.settle(rt)
 		}
-		unsettled := l.Unsettled
 		if errors.Is(err, backend.ErrUnsettled) {
 			unsettled = time.Now()
 		}
@@ -98,18 +111,18 @@ func (r *Runtime) tryInTurn(ctx context.Context, l lease.Lease) error {
 	return last
 }
 
-// HardwareRefused reports whether an allocation has clearly failed, in a way that other hardware might not.
+// HardwareRefused reports whether an allocation has failed in a way that other hardware might not.
 func HardwareRefused(err error) bool {
-	return !errors.Is(err, backend.ErrUnsettled) && fault.Is(err, fault.NoCapacity, fault.NotEntitled, fault.QuotaSpent)
+	return fault.Is(err, fault.NoCapacity, fault.NotEntitled, fault.QuotaSpent)
 }
 
 // settle records the runtime that the lease has got.
 func (r *Runtime) settle(rt backend.Runtime) error {
 	r.mu.Lock()
-	r.allocated = &rt.Address
+	r.address, r.addressUnused = rt.Address, true
 	r.mu.Unlock()
 	_, err := r.Update(func(l *lease.Lease) {
-		l.Endpoint, l.Layout, l.IdleLimit, l.Unsettled = rt.Endpoint, rt.Layout, rt.IdleLimit, time.Time{}
+		l.Endpoint, l.PublicID, l.Layout, l.Unsettled = rt.Endpoint, rt.PublicID, rt.Layout, time.Time{}
 		// An earlier, unanswered request for other hardware may be the one that was carried out.
 		if slices.Contains(backend.Accelerators, rt.Hardware.Accelerator) {
 			l.Hardware.Accelerator = rt.Hardware.Accelerator
@@ -119,7 +132,8 @@ func (r *Runtime) settle(rt backend.Runtime) error {
 }
 
 // Search looks once for the runtime of a lease whose allocator has gone or given up, unless somebody
-// is allocating. It deletes the lease if there is no runtime and none can still appear.
+// is allocating. A runtime that nobody waits for any more is marked for release. Search deletes the
+// lease if there is no runtime and none can still appear.
 func (r *Runtime) Search(ctx context.Context) error {
 	unlock, err := r.Folder.TryLock("allocate")
 	if unlock == nil {
@@ -130,17 +144,19 @@ func (r *Runtime) Search(ctx context.Context) error {
 	if err != nil || l.Endpoint != "" {
 		return err
 	}
-	overdue := time.Since(l.Unsettled) > searchTime
+	overdue := time.Since(l.Unsettled) > r.fleet.Backend.Properties().AllocationTimeout
 	if !l.Unsettled.IsZero() {
-		rt, err := r.fleet.Backend.Find(ctx, l.ID, l.Hardware)
+		rt, err := r.Find(ctx)
 		if err == nil {
-			return r.settle(rt)
+			if err = r.settle(rt); err != nil || r.Folder.InUse() {
+				return err
+			}
+			return r.MarkReleasing()
 		} else if !fault.Is(err, fault.NoRuntime) {
 			return err
 		}
 	}
-	// Only Colab goes on with a request whose sender has died.
-	if (overdue || l.Place.Backend != backend.Colab) && !r.Folder.InUse() {
+	if overdue && !r.Folder.InUse() {
 		return r.Folder.Remove()
 	}
 	return nil

@@ -1,7 +1,9 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,18 +21,23 @@ type Want struct {
 	Name         string // a runtime's name or endpoint
 	Accelerators []string
 	HighMemory   bool
+
+	version string   // of the image, from the settings; empty if any will do
+	without []string // the leases of other accounts, which are used only if they are named
 }
 
-var (
-	validName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_. -]{0,63}$`)
-	// looksLikeEndpoint keeps a mistyped or unattached endpoint from becoming a new runtime's name.
-	looksLikeEndpoint = regexp.MustCompile(`^(m|gpu|tpu)-.*\bs-\w{8,}$`)
-)
+var validName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_. -]{0,63}$`)
 
 // Choose returns the runtime for a call, marked as in use until done. If none is held that will do,
-// it writes a lease for a new one, which [Runtime.Ready] allocates. It does not use the network.
+// it writes a lease for a new one, which [Runtime.Ready] allocates. It uses the network only
+// if the sign-in has changed since a lease was written.
 func (f *Fleet) Choose(ctx context.Context, want Want) (r *Runtime, done func(), err error) {
 	want = f.effective(want)
+	for _, l := range f.All() {
+		if want.Name == "" && errors.Is(f.CheckAccount(ctx, l), ErrOtherAccount) {
+			want.without = append(want.without, l.ID)
+		}
+	}
 	for {
 		l, found, err := f.match(want)
 		if err == nil && !found {
@@ -84,23 +91,27 @@ func (f *Fleet) remember(id string) {
 	f.last = id
 }
 
-// effective drops the hardware on a backend that has no choice of it.
+// effective adds the settings to a want, and drops the hardware on a backend that has no choice of it.
 func (f *Fleet) effective(want Want) Want {
 	if f.settings.Backend != backend.Colab {
 		return Want{Name: want.Name}
 	}
+	want.version = f.settings.RuntimeVersion
 	return want
 }
 
 // match looks among the leases: this process's last, then the unnamed ones, then the named.
 func (f *Fleet) match(want Want) (l lease.Lease, found bool, err error) {
-	leases := slices.DeleteFunc(f.All(), func(l lease.Lease) bool { return l.Releasing })
+	leases := slices.DeleteFunc(f.All(), func(l lease.Lease) bool { return l.Releasing || slices.Contains(want.without, l.ID) })
 	f.mu.Lock()
 	last := f.last
 	f.mu.Unlock()
 	if want.Name != "" {
-		i := slices.IndexFunc(leases, func(l lease.Lease) bool { return l.Name == want.Name || l.Endpoint == want.Name })
-		if i >= 0 && !want.Suits(leases[i]) {
+		i := slices.IndexFunc(leases, func(l lease.Lease) bool { return l.Name == want.Name || l.Ref().HasID(want.Name) })
+		if i >= 0 && !want.suitsVersion(leases[i]) {
+			return l, false, fault.New(fault.BadArgument, "runtime %q was started with another image: %s", want.Name, cmp.Or(leases[i].Version, "the latest")).
+				WithHint("Leave %sRUNTIME_VERSION unset, or use another name.", settings.Prefix)
+		} else if i >= 0 && !want.Suits(leases[i]) {
 			return l, false, fault.New(fault.BadArgument, "runtime %q has other hardware: %s", want.Name, leases[i].Hardware).
 				WithHint("Leave out accelerator and high_memory, or use another name.")
 		} else if i >= 0 {
@@ -113,7 +124,7 @@ func (f *Fleet) match(want Want) (l lease.Lease, found bool, err error) {
 		func(l lease.Lease) bool { return l.Name == "" },
 		func(lease.Lease) bool { return len(want.Accelerators) > 0 },
 	} {
-		if i := slices.IndexFunc(leases, func(l lease.Lease) bool { return eligible(l) && want.Suits(l) }); i >= 0 {
+		if i := slices.IndexFunc(leases, func(l lease.Lease) bool { return eligible(l) && want.Suits(l) && want.suitsVersion(l) }); i >= 0 {
 			return leases[i], true, nil
 		}
 	}
@@ -130,6 +141,12 @@ func (w Want) Suits(l lease.Lease) bool {
 		named := len(w.Accelerators) == 0 || slices.Contains(w.Accelerators, hw.Accelerator)
 		return named && hw.Satisfies(backend.Hardware{Accelerator: hw.Accelerator, HighMemory: w.HighMemory})
 	})
+}
+
+// suitsVersion reports whether a lease's runtime has the image that the user asked for, if any.
+// The image of an attached runtime is not known, and the user has chosen that runtime.
+func (w Want) suitsVersion(l lease.Lease) bool {
+	return w.version == l.Version || w.version == "" && l.Endpoint != "" || l.Attached
 }
 
 // Untried reports whether a call would take hardware that a lease, written for another, did not ask for.
@@ -151,7 +168,7 @@ func (f *Fleet) matchOrCreate(ctx context.Context, want Want) (lease.Lease, erro
 	if l, found, err := f.match(want); found || err != nil {
 		return l, err
 	}
-	return f.Leases.Create(f.newLease(lease.Lease{Name: want.Name, Wanted: wanted, Hardware: wanted[0]}))
+	return f.Leases.Create(f.newLease(lease.Lease{Name: want.Name, Wanted: wanted, Hardware: wanted[0], Version: want.version}))
 }
 
 func (f *Fleet) newLease(l lease.Lease) lease.Lease {
@@ -163,7 +180,7 @@ func (f *Fleet) newLease(l lease.Lease) lease.Lease {
 
 // permitted makes every check that needs no network, and returns the hardware to try.
 func (f *Fleet) permitted(want Want) (wanted []backend.Hardware, err error) {
-	if looksLikeEndpoint.MatchString(want.Name) {
+	if f.Backend.Properties().LooksLikeID(want.Name) { // a mistyped id must not become a new runtime's name
 		return nil, fault.New(fault.NoRuntime, "%s is not one of our runtimes", want.Name).
 			WithHint("If colab_status lists it, attach it first.")
 	}
@@ -187,5 +204,6 @@ func (f *Fleet) permitted(want Want) (wanted []backend.Hardware, err error) {
 		return nil, fault.New(fault.Limit, "%sACCELERATORS does not allow %s", settings.Prefix, strings.Join(names, " or ")).
 			WithHint("Ask for one of %s. Only the user can change the setting.", strings.Join(allowed, ", "))
 	}
-	return wanted, f.Account.SignedIn()
+	_, err = f.Account.SignIn()
+	return wanted, err
 }

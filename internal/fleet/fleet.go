@@ -22,8 +22,9 @@ type Fleet struct {
 	Leases  lease.Store
 	Owner   string // names this process
 
-	settings *settings.Settings
-	web      *web.Client
+	settings      *settings.Settings
+	web           *web.Client
+	guardsKeepers bool
 
 	mu   sync.Mutex
 	open map[string]*Runtime // by lease

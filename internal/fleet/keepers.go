@@ -1,13 +1,16 @@
 package fleet
 
 import (
+	"context"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/colab-exec/colab-exec/internal/backend"
 	"github.com/colab-exec/colab-exec/internal/detach"
 	"github.com/colab-exec/colab-exec/internal/fault"
 	"github.com/colab-exec/colab-exec/internal/lease"
+	"github.com/colab-exec/colab-exec/internal/retry"
 	"github.com/colab-exec/colab-exec/internal/settings"
 )
 
@@ -21,6 +24,28 @@ func (f *Fleet) ReviveKeepers() {
 	for _, l := range all {
 		if l.Place == f.place(l.Place.Backend) {
 			_ = f.startKeeper(l) // doctor reports one that will not start
+		}
+	}
+}
+
+// keeperCheck is how often a process that uses a runtime makes sure that it has a keeper.
+const keeperCheck = 500 * time.Millisecond
+
+// GuardKeepers has this process replace, at once, any keeper that dies while we have its runtime open.
+// Should this process go too, nobody else would hold the socket or deliver the results.
+// It is to be called before the fleet is used, and not by a keeper.
+func (f *Fleet) GuardKeepers() { f.guardsKeepers = true }
+
+// guardKeeper returns when ctx ends or the runtime's lease has gone.
+func (r *Runtime) guardKeeper(ctx context.Context) {
+	for retry.Sleep(ctx, keeperCheck) == nil {
+		l, err := r.Folder.Read()
+		if Gone(err) {
+			return
+		}
+		// A lease that has sent no request yet is about to get a keeper from its allocator.
+		if err == nil && (l.Endpoint != "" || !l.Unsettled.IsZero()) {
+			_ = r.fleet.startKeeper(l)
 		}
 	}
 }
@@ -40,7 +65,7 @@ func (f *Fleet) startKeeper(l lease.Lease) error {
 		return nil
 	}
 	s := f.settings
-	values := map[string]string{"BACKEND": string(l.Place.Backend), "CONFIG_DIR": s.ConfigDir}
+	values := map[string]string{"BACKEND": string(l.Place.Backend), "CONFIG_DIR": s.ConfigDir, "CONTROL_PLANE": string(s.ControlPlane)}
 	if l.Place.Backend == backend.Jupyter {
 		values["JUPYTER_URL"], values["JUPYTER_TOKEN"] = s.JupyterURL, s.JupyterToken
 	}

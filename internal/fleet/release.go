@@ -2,15 +2,17 @@ package fleet
 
 import (
 	"context"
-	"slices"
 	"time"
 
-	"github.com/colab-exec/colab-exec/internal/backend"
 	"github.com/colab-exec/colab-exec/internal/fault"
 	"github.com/colab-exec/colab-exec/internal/lease"
 )
 
-const detachPatience = 10 * time.Second
+const (
+	detachTimeout = 10 * time.Second
+	// flushTimeout is how long a release waits for a mounted Drive to store what was written to it.
+	flushTimeout = 5 * time.Minute
+)
 
 // ReleaseIfDue releases the runtime if its supervisor agrees that it is due and nobody here is
 // about to use it. It reports whether it tried.
@@ -57,15 +59,37 @@ func (r *Runtime) Release(ctx context.Context) error {
 	}
 	if l.Attached {
 		r.detach(ctx, l)
-	} else if err := r.fleet.Backend.Release(ctx, l.Endpoint); err != nil {
+		return r.Folder.Remove()
+	}
+	if err := r.fleet.CheckAccount(ctx, l); err != nil {
+		return err
+	}
+	_ = r.FlushDrive(ctx) // a failure must not keep the runtime billing
+	if err := r.fleet.Backend.Release(ctx, l.Ref()); err != nil {
 		return err
 	}
 	return r.Folder.Remove()
 }
 
+// FlushDrive waits until a Drive that the runtime has mounted has stored all that was written to it,
+// and unmounts it. Drive uploads in the background, so a release before that loses the latest files.
+// It tries once in a runtime's life, and does nothing if no Drive was mounted.
+func (r *Runtime) FlushDrive(ctx context.Context) error {
+	if l, _ := r.Reload(); !l.DriveMounted || l.Attached {
+		return nil
+	}
+	limited, cancel := context.WithTimeout(ctx, flushTimeout+detachTimeout)
+	defer cancel()
+	err := r.Supervisor.FlushDrive(limited, flushTimeout)
+	if ctx.Err() == nil && !fault.Is(err, fault.Offline) { // or else the release that follows fails too
+		_, _ = r.Update(func(l *lease.Lease) { l.DriveMounted = false })
+	}
+	return err
+}
+
 // detach takes our supervisor and its kernels off somebody else's runtime, if it can be reached.
 func (r *Runtime) detach(ctx context.Context, l lease.Lease) {
-	ctx, cancel := context.WithTimeout(ctx, detachPatience)
+	ctx, cancel := context.WithTimeout(ctx, detachTimeout)
 	defer cancel()
 	if ours, _ := r.Supervisor.Leave(ctx, l.ID); !ours {
 		return
@@ -81,45 +105,8 @@ func (r *Runtime) detach(ctx context.Context, l lease.Lease) {
 // finishReleases frees the account's places that runtimes on their way out still take.
 func (f *Fleet) finishReleases(ctx context.Context) {
 	for _, l := range f.All() {
-		if l.Releasing && l.Endpoint != "" {
+		if l.Releasing && l.Endpoint != "" && !l.DriveMounted { // a flush can take minutes
 			_ = f.Open(l).Release(ctx)
 		}
 	}
-}
-
-// Listed returns the backend's runtime with this endpoint, ours or not.
-func (f *Fleet) Listed(ctx context.Context, endpoint string) (backend.Runtime, error) {
-	listed, err := f.Backend.List(ctx)
-	if err != nil {
-		return backend.Runtime{}, err
-	}
-	i := slices.IndexFunc(listed, func(rt backend.Runtime) bool { return rt.Endpoint == endpoint })
-	if i < 0 {
-		return backend.Runtime{}, fault.New(fault.NoRuntime, "there is no runtime called %q", endpoint)
-	}
-	return listed[i], nil
-}
-
-// Attach takes a runtime that we did not allocate into use, as the one at hand.
-func (f *Fleet) Attach(ctx context.Context, endpoint string) (*Runtime, error) {
-	rt, err := f.Listed(ctx, endpoint)
-	if err != nil {
-		return nil, err
-	}
-	unlock, err := f.Leases.Lock(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer unlock()
-	l, found, err := f.match(Want{Name: endpoint})
-	if !found && err == nil {
-		l, err = f.Leases.Create(f.newLease(lease.Lease{
-			Hardware: rt.Hardware, Endpoint: rt.Endpoint, Layout: rt.Layout, IdleLimit: rt.IdleLimit, Attached: true,
-		}))
-	}
-	if err != nil {
-		return nil, err
-	}
-	f.remember(l.ID)
-	return f.Open(l), f.startKeeper(l)
 }

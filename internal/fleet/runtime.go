@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/singleflight"
@@ -17,9 +18,6 @@ import (
 	"github.com/colab-exec/colab-exec/internal/supervisor"
 )
 
-// secondLook is the pause before a listing that lacks a runtime is believed.
-const secondLook = time.Second
-
 // A Runtime is one process's handle on a leased runtime. It is safe for concurrent use.
 type Runtime struct {
 	Supervisor *supervisor.Client
@@ -28,18 +26,26 @@ type Runtime struct {
 	fleet      *Fleet
 	jupyter    *jupyter.Client
 	allocation singleflight.Group
+	stopGuard  context.CancelFunc
+	vouches    atomic.Bool
 
-	mu        sync.Mutex
-	lease     lease.Lease      // as last read
-	allocated *jupyter.Address // from our own allocation, until it is first used
-	leave     func()           // lowers this process's flag
-	closed    bool
+	mu            sync.Mutex
+	lease         lease.Lease     // as last read
+	address       jupyter.Address // the latest that the backend gave
+	addressUnused bool            // it has just come with the allocation, and needs no looking up
+	leave         func()          // lowers this process's flag
+	closed        bool
 }
 
 func newRuntime(f *Fleet, l lease.Lease) *Runtime {
 	r := &Runtime{Folder: f.Leases.Folder(l.ID), fleet: f, lease: l}
+	ctx, stop := context.WithCancel(context.Background())
+	r.stopGuard = stop
 	r.jupyter = jupyter.NewRenewing(f.web, jupyter.Address{}, r.locate)
 	r.Supervisor = supervisor.New(site{r})
+	if f.guardsKeepers {
+		go r.guardKeeper(ctx)
+	}
 	return r
 }
 
@@ -47,6 +53,7 @@ func (r *Runtime) close() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.closed = true
+	r.stopGuard()
 	r.Supervisor.Close()
 	if r.leave != nil {
 		r.leave()
@@ -122,37 +129,25 @@ func (r *Runtime) Use() (done func(), err error) {
 	}), nil
 }
 
-// locate finds the runtime in a listing. One that has gone is marked for the keeper to clear away.
-func (r *Runtime) locate(ctx context.Context) (jupyter.Address, error) {
-	r.mu.Lock()
-	allocated := r.allocated
-	r.allocated = nil
-	r.mu.Unlock()
-	if allocated != nil {
-		return *allocated, nil
-	}
-	l, err := r.Reload()
-	for looks := 0; err == nil && looks < 2; looks++ {
-		var listed []backend.Runtime
-		if err = retry.Sleep(ctx, time.Duration(looks)*secondLook); err == nil {
-			listed, err = r.fleet.Backend.List(ctx)
-		}
-		if i := slices.IndexFunc(listed, func(rt backend.Runtime) bool { return rt.Endpoint == l.Endpoint }); i >= 0 {
-			return listed[i].Address, nil
-		}
-	}
-	if err != nil {
-		return jupyter.Address{}, err
-	}
-	_ = r.MarkReleasing()
-	return jupyter.Address{}, fault.New(fault.RuntimeLost, "runtime %s has gone", l.Label())
-}
+// Vouch has this process show in the lease, from now on, whenever its link to the supervisor works.
+// Other processes take that as proof that the runtime is alive. It is for the keeper alone: a command
+// that the user suspends would go on vouching for a runtime that has long gone.
+func (r *Runtime) Vouch() { r.vouches.Store(true) }
 
 // site is a runtime as its supervisor's client sees it.
 type site struct{ *Runtime }
 
 func (s site) Layout() backend.Layout { return s.Lease().Layout }
 func (s site) LinkSilent()            { s.fleet.web.DropConnections() }
+
+func (s site) LinkUp() (down func()) {
+	if s.vouches.Load() {
+		if done, err := s.Folder.ShowConnected(); err == nil {
+			return done
+		}
+	}
+	return func() {}
+}
 
 func (s site) Terms() (supervisor.Terms, error) {
 	l, err := s.Reload()

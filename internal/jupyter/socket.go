@@ -26,17 +26,6 @@ type Socket struct {
 	heard   atomic.Int64 // wall-clock nanoseconds
 }
 
-// A Message is what a kernel sent.
-type Message struct {
-	Header struct {
-		Type string `json:"msg_type"`
-	} `json:"header"`
-	Parent struct {
-		ID string `json:"msg_id"`
-	} `json:"parent_header"`
-	Content json.RawMessage `json:"content"`
-}
-
 // Connect opens a kernel's socket. If the kernel has gone, the error has the code not_found.
 func (c *Client) Connect(ctx context.Context, kernelID string) (*Socket, error) {
 	s := &Socket{session: rand.Text()}
@@ -66,47 +55,71 @@ func (c *Client) Connect(ctx context.Context, kernelID string) (*Socket, error) 
 }
 
 // Execute sends an execute_request with the given id, kept out of the kernel's history.
-// Unlike code, metadata is never shown to the kernel's other clients.
+// metadata may be nil, and a proxy may drop it.
 func (s *Socket) Execute(id, code string, metadata map[string]any) error {
+	return s.send(id, "execute_request", metadata, map[string]any{
+		"code": code, "silent": true, "store_history": false,
+		"user_expressions": struct{}{}, "allow_stdin": false, "stop_on_error": false,
+	}, nil)
+}
+
+// OpenComm asks the kernel for a comm to a target. A kernel that lacks the target sends comm_close.
+func (s *Socket) OpenComm(id, commID, target string) error {
+	return s.send(id, "comm_open", nil, map[string]any{"comm_id": commID, "target_name": target, "data": struct{}{}}, nil)
+}
+
+// SendComm sends data, which must encode as a JSON object, and any binary buffers on an open comm.
+func (s *Socket) SendComm(id, commID string, data any, buffers [][]byte) error {
+	return s.send(id, "comm_msg", nil, map[string]any{"comm_id": commID, "data": data}, buffers)
+}
+
+// send writes a message to the shell channel.
+func (s *Socket) send(id, messageType string, metadata, content map[string]any, buffers [][]byte) error {
 	if metadata == nil {
 		metadata = map[string]any{}
 	}
-	data, err := json.Marshal(map[string]any{
+	frame, err := json.Marshal(map[string]any{
 		"channel": "shell",
 		"header": map[string]string{
-			"msg_id": id, "msg_type": "execute_request", "session": s.session, "username": web.Agent,
+			"msg_id": id, "msg_type": messageType, "session": s.session, "username": web.Agent,
 			"version": "5.3", "date": time.Now().UTC().Format("2006-01-02T15:04:05.000000Z"),
 		},
 		"parent_header": struct{}{},
 		"metadata":      metadata,
-		"content": map[string]any{
-			"code": code, "silent": true, "store_history": false,
-			"user_expressions": struct{}{}, "allow_stdin": false, "stop_on_error": false,
-		},
+		"content":       content,
 	})
 	if err != nil {
 		return err
 	}
+	kind := websocket.MessageText
+	if len(buffers) > 0 {
+		kind, frame = websocket.MessageBinary, encodeBinary(append([][]byte{frame}, buffers...))
+	}
 	// A cancelled write would close the socket for everybody, so only Close ends one.
-	if err := s.conn.Write(context.Background(), websocket.MessageText, data); err != nil {
+	if err := s.conn.Write(context.Background(), kind, frame); err != nil {
 		return broken(err)
 	}
 	return nil
 }
 
-// Receive returns the next message, skipping binary ones, which only widgets send.
+// Receive returns the next message, and skips any that is malformed.
 func (s *Socket) Receive() (Message, error) {
 	for {
 		kind, r, err := s.conn.Reader(context.Background())
 		if err != nil {
 			return Message{}, broken(err)
 		}
-		data, err := io.ReadAll(io.TeeReader(r, listener{s}))
+		frame, err := io.ReadAll(io.TeeReader(r, listener{s}))
 		if err != nil {
 			return Message{}, broken(err)
 		}
+		parts := [][]byte{frame}
+		if kind == websocket.MessageBinary {
+			parts = decodeBinary(frame)
+		}
 		var m Message
-		if kind == websocket.MessageText && json.Unmarshal(data, &m) == nil {
+		if len(parts) > 0 && json.Unmarshal(parts[0], &m) == nil {
+			m.Buffers = parts[1:]
 			return m, nil
 		}
 	}

@@ -34,7 +34,7 @@ func TestWire(t *testing.T) {
 	g := colabtest.Start(t, colabtest.Options{BootFirst: true})
 	dir, w := t.TempDir(), web.New(g.Origin(), nil)
 	g.WriteLogins(dir)
-	b := colab.New(w, auth.NewStore(dir, w).Colab())
+	b := colab.New(w, auth.NewStore(dir, w).Colab(), colab.Options{})
 	r, err := b.Allocate(t.Context(), backendtest.NewKey(), backend.Hardware{Accelerator: "T4"})
 	if err != nil {
 		t.Fatal(err)

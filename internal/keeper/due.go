@@ -22,6 +22,7 @@ func (k *keeper) awaitDue(ctx context.Context) {
 	for ctx.Err() == nil {
 		_, err := k.rt.Supervisor.Greet(ctx)
 		if err == nil {
+			k.rt.RecordAccount(ctx)
 			brokenSince, err = time.Time{}, k.rt.Supervisor.AwaitDue(ctx)
 		}
 		if err == nil {
@@ -43,7 +44,7 @@ func (k *keeper) awaitDue(ctx context.Context) {
 			continue
 		}
 		// If Colab cannot be asked either, it is the laptop that is cut off, and that says nothing.
-		if _, err := k.fleet.Listed(ctx, k.rt.Lease().Endpoint); err != nil {
+		if _, err := k.rt.Find(ctx); err != nil {
 			brokenSince = time.Time{}
 		} else if brokenSince = since(brokenSince); time.Since(brokenSince) > k.patience() && !k.rt.Folder.InUse() {
 			k.release(ctx)

@@ -1,8 +1,8 @@
 // Package keeper looks after one leased runtime, in a detached process that lives as long as the lease.
 //
 // Hosts kill an MCP server within half a second, so nothing that matters can be left to one. The keeper
-// holds a socket open and pings Colab, finishes the jobs of processes that have gone, and releases the
-// runtime by the official route.
+// holds a socket open, without which Colab would take the runtime back. It also keeps the computer
+// awake while a job runs, finishes the jobs of processes that have gone, and releases the runtime.
 package keeper
 
 import (
@@ -19,10 +19,11 @@ import (
 )
 
 const (
-	// tick is how often the lease's folder is looked at. Nothing remote is polled.
+	// tick is how often the lease's folder is looked at.
 	tick        = 500 * time.Millisecond
 	searchEvery = 2 * time.Second
-	pingEvery   = time.Minute
+	// balanceChecks is how many times in the runtime's idle time the balance is compared with MIN_BALANCE.
+	balanceChecks = 10
 	// giveUpAfter is beyond the longest life that Colab gives a runtime.
 	giveUpAfter = 25 * time.Hour
 )
@@ -35,6 +36,7 @@ type keeper struct {
 	tasks      sync.WaitGroup
 	adopted    sync.Map     // the owners and jobs that have been seen to
 	delivering atomic.Int32 // adopted jobs that have yet to be delivered
+	jobSeen    time.Time    // when stayAwake last saw a job running; zero if it has since seen none
 }
 
 // Keep returns when the lease has gone, or at once if it has a keeper already.
@@ -50,6 +52,7 @@ func Keep(ctx context.Context, f *fleet.Fleet, c *courier.Courier, id string) er
 	l, err := folder.Read()
 	if err == nil {
 		k := &keeper{fleet: f, courier: c, rt: f.Open(l)}
+		k.rt.Vouch()
 		err = k.run(ctx)
 	}
 	unlock()
@@ -64,7 +67,8 @@ func (k *keeper) run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer k.tasks.Wait()
 	defer stop()
-	startPings := sync.OnceFunc(func() { k.tasks.Go(func() { k.ping(ctx) }) })
+	k.tasks.Go(func() { k.stayAwake(ctx) })
+	k.tasks.Go(func() { k.watchBalance(ctx) })
 	begin := sync.OnceFunc(func() {
 		k.tasks.Go(func() { k.awaitDue(ctx) })
 		k.adoptOrphans(ctx)
@@ -78,16 +82,15 @@ func (k *keeper) run(ctx context.Context) error {
 		switch {
 		case l.Endpoint == "":
 			if err = k.rt.Search(ctx); !k.rt.Folder.InUse() && k.rt.Lease().Endpoint == "" && !l.Unsettled.IsZero() {
-				pause = searchEvery
+				pause = max(searchEvery, min(time.Since(l.Unsettled)/10, 10*time.Second))
 			}
 		case l.Releasing || time.Now().After(l.Expires()):
 			if err = k.rt.Release(ctx); err == nil {
 				continue
 			}
 		case l.Machine == "" && k.rt.Folder.InUse():
-			startPings() // its allocator is starting the supervisor, which a second client would only slow down
+			// Its allocator has a socket open and is starting the supervisor, which a second client would slow down.
 		default:
-			startPings()
 			begin()
 			k.buryOwners(ctx)
 		}
@@ -109,18 +112,17 @@ func (k *keeper) release(ctx context.Context) {
 	}
 }
 
-// ping keeps Colab from reclaiming the runtime, and watches the balance.
-func (k *keeper) ping(ctx context.Context) {
+// watchBalance releases the runtime once the account's balance has sunk to the lease's limit.
+func (k *keeper) watchBalance(ctx context.Context) {
 	for {
-		l := k.rt.Lease()
-		every := pingEvery
-		if l.IdleLimit > 0 {
-			every = min(every, l.IdleLimit/3)
-		}
-		// A ping is often not answered, and the next is not to wait for that.
-		k.tasks.Go(func() { _ = k.fleet.Backend.KeepAlive(ctx, l.Endpoint) })
+		// A user who wants idle runtimes gone within seconds wants this limit kept as closely.
+		every := min(max(k.rt.Lease().Limits.Idle/balanceChecks, 3*time.Second), time.Minute)
 		if retry.Sleep(ctx, every) != nil {
 			return
+		}
+		l := k.rt.Lease()
+		if l.Endpoint == "" || l.Limits.MinBalance == 0 || k.fleet.CheckAccount(ctx, l) != nil {
+			continue
 		}
 		if errors.Is(k.fleet.CheckBalance(ctx, l.Limits.MinBalance), fleet.ErrLowBalance) {
 			k.release(ctx)

@@ -16,7 +16,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 		Format: 1, ID: "0b0e4c7e-3f0a-4c57-9a55-5d0f6e1c2a11", Place: Place{Backend: backend.Colab}, Name: "big", Created: when,
 		Limits: Limits{Idle: 10 * time.Minute, Hold: time.Hour, Lifetime: 12 * time.Hour, MinBalance: 5},
 		Wanted: []backend.Hardware{hardware}, Hardware: hardware, Unsettled: when,
-		Endpoint: "gpu-a100-s-example", Layout: backend.Layout{Kind: backend.Colab}, IdleLimit: time.Hour,
+		Endpoint: "gpu-a100-s-example", Layout: backend.Layout{Kind: backend.Colab},
 		Kernel: "k", Machine: "m", Attached: true, Releasing: true,
 	}
 	if got, err := store.All(); err != nil || !reflect.DeepEqual(got, []Lease{want}) {

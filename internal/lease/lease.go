@@ -7,7 +7,7 @@
 //	leases/<id>/lease.json     the [Lease]
 //	leases/<id>/jobs/<job>     a [Note] for each job that has yet to be collected
 //	leases/<id>/owners/<id>    a flag held up by each live process that has started a job
-//	leases/<id>/*.lock         who is allocating, keeping or using the runtime
+//	leases/<id>/*.lock         who is allocating, keeping, using or connected to the runtime
 package lease
 
 import (
@@ -24,23 +24,33 @@ type Lease struct {
 	Format  int       `json:"format"`
 	ID      string    `json:"id"` // a UUID, and the key of the allocation
 	Place   Place     `json:"place"`
+	Account Account   `json:"account,omitzero"`
 	Name    string    `json:"name,omitempty"`
 	Created time.Time `json:"created"`
 	Limits  Limits    `json:"limits"`
 
-	Wanted   []backend.Hardware `json:"wanted"`   // in order of preference
-	Hardware backend.Hardware   `json:"hardware"` // what was asked for last
+	Wanted   []backend.Hardware `json:"wanted"`            // in order of preference
+	Hardware backend.Hardware   `json:"hardware"`          // what was asked for last
+	Version  string             `json:"version,omitempty"` // of the image that was asked for; empty for the latest
 	// Unsettled is when an allocation was last left without a clear answer; zero if never.
 	Unsettled time.Time `json:"unsettled,omitzero"`
 
-	Endpoint  string         `json:"endpoint,omitempty"` // empty until it is allocated
-	Layout    backend.Layout `json:"layout,omitzero"`
-	IdleLimit time.Duration  `json:"idle_limit_ns,omitempty"` // the provider's
-	Kernel    string         `json:"kernel,omitempty"`        // the supervisor's
-	Machine   string         `json:"machine,omitempty"`       // as the supervisor last named it
+	Endpoint string         `json:"endpoint,omitempty"`  // empty until it is allocated
+	PublicID string         `json:"public_id,omitempty"` // as in [backend.Ref]
+	Layout   backend.Layout `json:"layout,omitzero"`
+	Kernel   string         `json:"kernel,omitempty"`  // the supervisor's
+	Machine  string         `json:"machine,omitempty"` // as the supervisor last named it
 
 	Attached  bool `json:"attached,omitempty"`  // we did not allocate it, and so only let go of it
 	Releasing bool `json:"releasing,omitempty"` // no more is to be started on it
+	// DriveMounted is true once the runtime has had credentials to mount the user's Drive.
+	DriveMounted bool `json:"drive_mounted,omitempty"`
+}
+
+// An Account says whose runtime it is. It is empty on a backend without accounts, and until it is known.
+type Account struct {
+	Email  string `json:"email"`
+	SignIn string `json:"sign_in"` // a fingerprint, which shows without the network that the sign-in is unchanged
 }
 
 // A Place says where a runtime lives.
@@ -60,6 +70,15 @@ type Limits struct {
 
 // Expires returns when the runtime is released, busy or not.
 func (l Lease) Expires() time.Time { return l.Created.Add(l.Limits.Lifetime) }
+
+// Ref returns what tells the backend which runtime the lease is for.
+func (l Lease) Ref() backend.Ref {
+	ref := backend.Ref{Hardware: l.Hardware, Endpoint: l.Endpoint, PublicID: l.PublicID}
+	if !l.Attached {
+		ref.Key = l.ID
+	}
+	return ref
+}
 
 // Label returns what to call the runtime.
 func (l Lease) Label() string {

@@ -28,6 +28,15 @@ func (f Folder) Use() (done func(), err error) {
 // InUse reports whether any live process is using the runtime.
 func (f Folder) InUse() bool { return filelock.Shown(f.path("use.lock")) }
 
+// ShowConnected tells other processes, until done, that the runtime's supervisor answers this one.
+func (f Folder) ShowConnected() (done func(), err error) {
+	done, err = filelock.Show(f.path("connected.lock"))
+	return done, gone(err)
+}
+
+// Connected reports whether the runtime's keeper has a working link to its supervisor.
+func (f Folder) Connected() bool { return filelock.Shown(f.path("connected.lock")) }
+
 // Join tells the keeper, until leave or the process's end, that an owner is alive.
 func (f Folder) Join(owner string) (leave func(), err error) {
 	leave, err = filelock.Show(f.path("owners", owner))

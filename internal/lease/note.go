@@ -17,6 +17,7 @@ type Note struct {
 	Zip        bool        `json:"zip,omitempty"`        // also make colab_artifacts.zip
 	DriveSaves []DriveSave `json:"drive_saves,omitempty"`
 	AllowMount bool        `json:"allow_mount,omitempty"`
+	AllowSleep bool        `json:"allow_sleep,omitempty"` // STAY_AWAKE was off
 }
 
 // A DriveSave is one entry of drive_save.

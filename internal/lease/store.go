@@ -2,15 +2,15 @@ package lease
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/colab-exec/colab-exec/internal/atomicfile"
 	"github.com/colab-exec/colab-exec/internal/fault"
@@ -50,7 +50,7 @@ func (s Store) All() (leases []Lease, unreadable error) {
 
 // Create gives a lease its id and its date, and writes it. The caller holds the store's lock.
 func (s Store) Create(l Lease) (Lease, error) {
-	l.Format, l.ID, l.Created = format, newUUID(), time.Now().Round(0)
+	l.Format, l.ID, l.Created = format, uuid.NewString(), time.Now().Round(0)
 	folder := s.Folder(l.ID)
 	for _, name := range []string{"jobs", "owners"} {
 		if err := os.MkdirAll(folder.path(name), 0o700); err != nil {
@@ -128,11 +128,4 @@ func gone(err error) error {
 		return fault.New(fault.NoRuntime, "the runtime has been released")
 	}
 	return err
-}
-
-func newUUID() string {
-	var b [16]byte
-	_, _ = rand.Read(b[:])
-	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
-	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }

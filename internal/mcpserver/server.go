@@ -24,7 +24,7 @@ const instructions = `Runs Python on a Google Colab GPU or TPU. The first call a
 - Try things with colab_execute: variables last between calls, and plots come back as images.
 - Run a local script or notebook with colab_execute_file. One call does it all: project_dir sends the folder (only changes), packages installs, output_dir brings back what the run made.
 - The runtime cannot see local files. Send data with colab_upload, or keep it in project_dir.
-- For anything over a few minutes pass background=true, timeout and output_dir, then colab_poll(wait=45). The job survives a closed laptop, and its checkpoints are mirrored.
+- For anything over a few minutes pass background=true, timeout and output_dir, then colab_poll(wait=45). The job survives this server, and its checkpoints are mirrored. It does not survive a sleeping laptop: Colab takes the runtime back about 20 minutes after the user's computer sleeps or goes offline.
 - Never put a secret in code or env. Those that the user has set are in os.environ, and colab_status names them.
 - exit_code 0 means that all of the code succeeded; null, that it is still running, so poll job_id and do not run it again.`
 
@@ -36,7 +36,9 @@ var errHostGone = errors.New("the host has gone")
 type server struct {
 	runner *runner.Runner
 	log    *slog.Logger
-	rooted sync.Once
+
+	rootMu     sync.Mutex
+	rootSought bool // the host has been asked for its project folder, or has no need to be
 }
 
 // Serve speaks MCP until its input ends or ctx does.
@@ -74,7 +76,9 @@ func (s *server) handler(process context.Context, t Tool) mcp.ToolHandler {
 				result = render(nil, fault.New(fault.Internal, "%s failed: %v", t.Name, v))
 			}
 		}()
-		s.rooted.Do(func() { s.findRoot(ctx, req.Session) })
+		if question := s.findRoot(ctx, req); question != nil {
+			return question, nil
+		}
 		s.runner.Fleet.ReviveKeepers()
 		return render(t.call(withProgress(ctx, req), s.runner, req.Params.Arguments)), nil
 	}

@@ -25,7 +25,7 @@ type role struct {
 func (r *Runner) ready(ctx context.Context, rt *fleet.Runtime, want fleet.Want, releasing bool) (g supervisor.Greeting, news string, err error) {
 	g, fresh, err := rt.Ready(ctx)
 	l := rt.Lease()
-	if err == nil && !want.Suits(l) || fleet.HardwareRefused(err) && l.Unsettled.IsZero() && r.Fleet.Untried(want, l) {
+	if err == nil && !want.Suits(l) || fleet.HardwareRefused(err) && r.Fleet.Untried(want, l) {
 		err = errUnsuitable
 	}
 	if err != nil {

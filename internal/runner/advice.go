@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/colab-exec/colab-exec/internal/awake"
 	"github.com/colab-exec/colab-exec/internal/settings"
 	"github.com/colab-exec/colab-exec/internal/supervisor"
 )
@@ -31,4 +32,21 @@ func (r *Runner) advice(j *Job, s supervisor.Snapshot) (notes []string) {
 		notes = append(notes, "google.colab needs a kernel, which a script gets if it imports google.colab itself.")
 	}
 	return notes
+}
+
+// SleepWarning tells the caller of a long job what a sleeping computer would cost. It returns nothing
+// the second time, and nothing on a backend whose runtimes do not need this computer.
+func (r *Runner) SleepWarning(j *Job) []string {
+	limit := r.Fleet.Backend.Properties().IdleLimit
+	if limit == 0 || j.warned.Swap(true) {
+		return nil
+	}
+	warning := fmt.Sprintf("Keep this computer awake and online, with its lid open. About %.0f minutes after it sleeps, "+
+		"Colab takes a GPU back, and the job loses all that has not reached output_dir or Drive.", limit.Minutes())
+	if !r.Settings.StayAwake {
+		warning += fmt.Sprintf(" %sSTAY_AWAKE is off, so the computer may fall asleep by itself.", settings.Prefix)
+	} else if !awake.Supported() {
+		warning += " colab-exec cannot keep this computer from falling asleep by itself."
+	}
+	return []string{warning}
 }

@@ -132,6 +132,10 @@ func (r *Runner) Download(ctx context.Context, req DownloadRequest, wait time.Du
 }
 
 func (r *Runner) download(ctx context.Context, from *supervisor.Client, req DownloadRequest, m *transfer.Meter) (answer reply.Transfer, changed bool, err error) {
+	target, err := r.resolve(cmp.Or(req.LocalPath, "."))
+	if err != nil {
+		return answer, false, err
+	}
 	listing, err := from.Find(ctx, req.RemotePath)
 	if err != nil {
 		return answer, false, err
@@ -143,8 +147,7 @@ func (r *Runner) download(ctx context.Context, from *supervisor.Client, req Down
 	for _, file := range listing.Files {
 		names = append(names, file.Name)
 	}
-	target, err := r.resolve(cmp.Or(req.LocalPath, "."))
-	if err == nil && listing.Kind != "glob" {
+	if listing.Kind != "glob" {
 		// The name is the user's own word: nothing that the runtime says chooses a place here.
 		target, err = r.landing(req.LocalPath, path.Base(path.Join("/content", req.RemotePath)), listing.Kind == "folder", names)
 	}

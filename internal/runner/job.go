@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/colab-exec/colab-exec/internal/fleet"
@@ -17,6 +18,7 @@ type Job struct {
 	ID string
 
 	meter   transfer.Meter
+	warned  atomic.Bool     // its caller has been told what a sleeping computer would cost
 	stopped context.Context // ends when the job is to be cancelled
 	stop    context.CancelFunc
 	// placed is closed once the job is on a runtime, or never will be.

@@ -15,6 +15,7 @@ import (
 	"github.com/colab-exec/colab-exec/internal/backend"
 	"github.com/colab-exec/colab-exec/internal/fleet"
 	"github.com/colab-exec/colab-exec/internal/lease"
+	"github.com/colab-exec/colab-exec/internal/settings"
 	"github.com/colab-exec/colab-exec/internal/source"
 	"github.com/colab-exec/colab-exec/internal/supervisor"
 	"github.com/colab-exec/colab-exec/internal/transfer"
@@ -35,7 +36,7 @@ type plan struct {
 
 func (r *Runner) plan(ctx context.Context, req Request) (p *plan, err error) {
 	p = &plan{Request: req}
-	p.note = lease.Note{Job: newJobID(), Owner: r.Fleet.Owner, Created: time.Now(), Zip: req.Artifacts, AllowMount: r.Settings.AllowMount}
+	p.note = lease.Note{Job: newJobID(), Owner: r.Fleet.Owner, Created: time.Now(), Zip: req.Artifacts, AllowMount: r.Settings.AllowMount, AllowSleep: !r.Settings.StayAwake}
 	p.spec = supervisor.Spec{
 		ID: p.note.Job, Args: req.Args, Background: req.Background, Parallel: req.Parallel, Release: req.Release,
 		Timeout: req.Timeout.Seconds(), Env: req.Env, AllowMount: r.Settings.AllowMount, Outputs: req.Outputs,
@@ -136,7 +137,7 @@ func (r *Runner) planEnvironment(p *plan) (err error) {
 	if p.spec.Secrets, err = r.Settings.ReadSecrets(*r.root.Load()); err != nil || len(p.Packages) == 0 {
 		return err
 	}
-	root, err := r.resolve(".")
+	root, err := settings.Resolve(*r.root.Load(), ".")
 	if err != nil {
 		return err
 	}

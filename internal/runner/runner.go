@@ -12,7 +12,6 @@ import (
 	"github.com/colab-exec/colab-exec/internal/courier"
 	"github.com/colab-exec/colab-exec/internal/drive"
 	"github.com/colab-exec/colab-exec/internal/fleet"
-	"github.com/colab-exec/colab-exec/internal/project"
 	"github.com/colab-exec/colab-exec/internal/settings"
 )
 
@@ -33,6 +32,7 @@ type Runner struct {
 	work       sync.WaitGroup
 	collecting sync.RWMutex // read-locked by each acknowledgement on its way
 	root       atomic.Pointer[string]
+	rootless   atomic.Bool // relative paths have nowhere sensible to start
 	hadKernel  atomic.Bool
 	machines   sync.Map // by role, the one that this process used last
 
@@ -59,21 +59,4 @@ func (r *Runner) Close() {
 func (r *Runner) awaitCollecting() {
 	r.collecting.Lock()
 	defer r.collecting.Unlock()
-}
-
-// OfferRoot says where the host's project is. Relative paths start there, unless the user has set ROOT.
-func (r *Runner) OfferRoot(dir string) {
-	if r.Settings.Root == "" {
-		r.root.Store(&dir)
-	}
-}
-
-func (r *Runner) resolve(path string) (string, error) { return settings.Resolve(*r.root.Load(), path) }
-
-func (r *Runner) guard() project.Guard {
-	private := []string{r.Settings.ConfigDir}
-	if file, err := r.resolve(r.Settings.SecretsFile); err == nil && r.Settings.SecretsFile != "" {
-		private = append(private, file)
-	}
-	return project.Guard{Private: private}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/colab-exec/colab-exec/internal/backend"
 	"github.com/colab-exec/colab-exec/internal/fault"
 	"github.com/colab-exec/colab-exec/internal/fleet"
 	"github.com/colab-exec/colab-exec/internal/reply"
@@ -103,9 +104,15 @@ func (r *Runner) release(ctx context.Context, req RuntimeRequest, want fleet.Wan
 	targets := r.Fleet.Held()
 	if !req.All && (len(targets) > 0 || want.Name != "") {
 		rt, err := r.Fleet.Existing(want.Name)
-		if fault.Is(err, fault.NoRuntime) { // the user has named one that is not ours
-			return r.releaseListed(ctx, want.Name)
-		} else if err != nil {
+		if fault.Is(err, fault.NoRuntime) { // the runtime is not ours, or its lease knows it by another id
+			var listed fleet.Listed
+			if listed, err = r.Fleet.Lookup(ctx, want.Name); err == nil && listed.Lease.ID == "" {
+				return r.releaseForeign(ctx, listed.Ref)
+			} else if err == nil {
+				rt = r.Fleet.Open(listed.Lease)
+			}
+		}
+		if err != nil {
 			return nil, err
 		}
 		targets = []*fleet.Runtime{rt}
@@ -115,11 +122,13 @@ func (r *Runner) release(ctx context.Context, req RuntimeRequest, want fleet.Wan
 	}
 	for _, rt := range targets {
 		l := rt.Lease()
-		switch failure := r.releaseHeld(ctx, rt, req.Force); {
+		warnings, failure := r.releaseHeld(ctx, rt, req.Force)
+		notes = append(notes, warnings...)
+		switch {
 		case failure != nil:
 			err = errors.Join(err, failure)
 		case l.Attached && want.Name != "":
-			return r.releaseListed(ctx, l.Endpoint)
+			return r.releaseForeign(ctx, l.Ref())
 		case l.Attached:
 			notes = append(notes, fmt.Sprintf("Let go of %s, which is not ours and still runs.", l.Endpoint))
 		case l.Endpoint == "":
@@ -131,17 +140,18 @@ func (r *Runner) release(ctx context.Context, req RuntimeRequest, want fleet.Wan
 	return notes, err
 }
 
-func (r *Runner) releaseListed(ctx context.Context, endpoint string) ([]string, error) {
-	if _, err := r.Fleet.Listed(ctx, endpoint); err != nil {
-		return nil, err
-	}
-	return []string{fmt.Sprintf("Released %s.", endpoint)}, r.Fleet.Backend.Release(ctx, endpoint)
+// releaseForeign ends a runtime that we did not allocate, which the user has named.
+func (r *Runner) releaseForeign(ctx context.Context, ref backend.Ref) ([]string, error) {
+	return []string{fmt.Sprintf("Released %s.", ref.Endpoint)}, r.Fleet.Backend.Release(ctx, ref)
 }
 
-func (r *Runner) releaseHeld(ctx context.Context, rt *fleet.Runtime, force bool) error {
+func (r *Runner) releaseHeld(ctx context.Context, rt *fleet.Runtime, force bool) (warnings []string, err error) {
+	if err := r.Fleet.CheckAccount(ctx, rt.Lease()); errors.Is(err, fleet.ErrOtherAccount) {
+		return nil, err
+	}
 	if !force {
 		if err := checkFree(ctx, rt); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	for _, j := range r.jobs.all() {
@@ -149,7 +159,10 @@ func (r *Runner) releaseHeld(ctx context.Context, rt *fleet.Runtime, force bool)
 			j.Cancel() // or it would allocate another
 		}
 	}
-	return rt.Release(ctx)
+	if err := rt.FlushDrive(ctx); err != nil && !fleet.Gone(err) {
+		warnings = []string{fmt.Sprintf("The latest files that were written to the mounted Drive may be missing there: %v.", err)}
+	}
+	return warnings, rt.Release(ctx)
 }
 
 func checkFree(ctx context.Context, rt *fleet.Runtime) error {

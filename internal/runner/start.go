@@ -56,6 +56,9 @@ func (r *Runner) Accept(ctx context.Context, j *Job, timeout, wait time.Duration
 	if view.State == "" && view.Err != nil {
 		return reply.Accepted{}, view.Err
 	}
+	if view.Background {
+		view.Notes = append(view.Notes, r.SleepWarning(j)...)
+	}
 	return reply.Accept(view, timeout.Seconds()), nil
 }
 
@@ -68,6 +71,9 @@ func (r *Runner) Await(ctx context.Context, j *Job, wait time.Duration) (reply.R
 	view := j.View()
 	if view.Err != nil && !view.Lost() {
 		return reply.Run{}, view.Err
+	}
+	if !view.Done {
+		view.Notes = append(view.Notes, r.SleepWarning(j)...)
 	}
 	r.collect(j, &view)
 	return reply.Run{Job: view}, nil

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -11,8 +12,9 @@ import (
 	"time"
 
 	"github.com/colab-exec/colab-exec/internal/backend"
+	"github.com/colab-exec/colab-exec/internal/fault"
+	"github.com/colab-exec/colab-exec/internal/fleet"
 	"github.com/colab-exec/colab-exec/internal/jupyter"
-	"github.com/colab-exec/colab-exec/internal/lease"
 	"github.com/colab-exec/colab-exec/internal/reply"
 )
 
@@ -32,18 +34,17 @@ func (r *Runner) Status(ctx context.Context) (reply.Status, error) {
 		status.Backend = r.Settings.Backend
 	}
 	leases := r.Fleet.All()
-	listed, err := r.Fleet.Backend.List(ctx)
+	listed, err := r.Fleet.List(ctx)
 	if err != nil {
 		return status, err
 	}
 	r.awaitCollecting()
 	status.Runtimes = make([]reply.Runtime, len(listed))
 	for i, rt := range listed {
-		var l lease.Lease
-		if k := slices.IndexFunc(leases, func(l lease.Lease) bool { return l.Endpoint == rt.Endpoint }); k >= 0 {
-			l = leases[k]
+		asking.Go(func() { status.Runtimes[i] = r.describeRuntime(ctx, rt) })
+		if rt.OtherAccount != nil {
+			status.Hint = append(status.Hint, fmt.Sprintf("%s cannot be reached: %v. %s", rt.Endpoint, rt.OtherAccount, fault.From(rt.OtherAccount).Hint))
 		}
-		asking.Go(func() { status.Runtimes[i] = r.describeRuntime(ctx, rt, l) })
 	}
 	asking.Wait()
 	for _, l := range leases {
@@ -64,20 +65,23 @@ func (r *Runner) Status(ctx context.Context) (reply.Status, error) {
 	return status, nil
 }
 
-// describeRuntime adds to a listing what the runtime says of itself. l is zero if it is not ours.
-func (r *Runner) describeRuntime(ctx context.Context, rt backend.Runtime, l lease.Lease) reply.Runtime {
+// describeRuntime adds to a listing what the runtime says of itself.
+func (r *Runner) describeRuntime(ctx context.Context, rt fleet.Listed) reply.Runtime {
+	l := rt.Lease
 	ctx, cancel := context.WithTimeout(ctx, detailPatience)
 	defer cancel()
-	d := reply.Runtime{Name: l.Name, Endpoint: rt.Endpoint, Hardware: rt.Hardware, Ours: l.ID != "" && !l.Attached, Attached: l.Attached}
+	d := reply.Runtime{Name: l.Name, Endpoint: cmp.Or(l.Endpoint, rt.Endpoint), Hardware: rt.Hardware, Ours: l.ID != "" && !l.Attached, Attached: l.Attached}
 	d.HighMemory = d.HighMemory || l.Hardware.HighMemory
 	var measuring sync.WaitGroup
 	var use jupyter.Resources
-	if rt.Layout.Kind == backend.Colab {
-		measuring.Go(func() { use, _ = r.Fleet.Visit(rt).Resources(ctx) }) // without them, the rest still serves
+	if rt.Layout.Kind == backend.Colab && rt.Address.URL != "" {
+		measuring.Go(func() { use, _ = r.Fleet.Visit(rt.Runtime).Resources(ctx) }) // without them, the rest still serves
 	}
 	switch {
 	case l.Releasing:
 		d.State = "releasing"
+	case rt.OtherAccount != nil:
+		d.State = "unreachable"
 	case l.ID != "":
 		if s, err := r.Fleet.Open(l).Supervisor.Standing(ctx); err == nil {
 			d.Jobs, d.Uncollected, d.ReleaseIn = s.Active, s.Uncollected, new(int(math.Ceil(max(s.DueIn, 0))))

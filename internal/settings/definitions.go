@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"github.com/colab-exec/colab-exec/internal/backend"
+	"github.com/colab-exec/colab-exec/internal/backend/colab"
 	"github.com/colab-exec/colab-exec/internal/web"
 )
 
@@ -26,6 +27,9 @@ func (d Definition) Flag() string { return strings.ToLower(strings.ReplaceAll(d.
 // Definitions lists every setting.
 var Definitions = []Definition{
 	{Name: "BACKEND", Default: "colab", Meaning: "Where code runs: colab, local (this machine, no account) or jupyter (the server at JUPYTER_URL)", set: setBackend},
+	{Name: "CONTROL_PLANE", Default: "auto", set: setControlPlane,
+		Meaning: "Where Colab runtimes are allocated: api (the public API), tunnel (the legacy interface) or auto (the API if the sign-in can use it)"},
+	{Name: "RUNTIME_VERSION", Meaning: "Colab's image for new runtimes, such as 2026.07; the latest if unset", set: setRuntimeVersion},
 	{Name: "JUPYTER_URL", Meaning: "The server of the jupyter backend; https unless it is on loopback",
 		set: func(s *Settings, v string) error { s.JupyterURL = v; return nil }},
 	{Name: "JUPYTER_TOKEN", Meaning: "That server's token",
@@ -36,6 +40,8 @@ var Definitions = []Definition{
 		set: func(s *Settings, v string) (err error) { s.Hold, err = ParseDuration(v); return err }},
 	{Name: "WAIT", Default: "45s", Meaning: "How long a tool call waits before it hands back a job id; as a flag, also run and wait",
 		set: func(s *Settings, v string) (err error) { s.Wait, err = ParseDuration(v); return err }},
+	{Name: "STAY_AWAKE", Default: "on", Meaning: "Keep this computer from idle sleep while a job runs: on or off",
+		set: func(s *Settings, v string) (err error) { s.StayAwake, err = ParseSwitch(v); return err }},
 	{Name: "MAX_LIFETIME", Default: "12h", Meaning: "Release a runtime of ours at this age, busy or not", set: setMaxLifetime},
 	{Name: "ACCELERATORS", Meaning: "The only accelerators that may be allocated, such as T4,CPU; all if unset", set: setAccelerators},
 	{Name: "MIN_BALANCE", Default: "0", Meaning: "Compute units to leave unspent", set: setMinBalance},
@@ -61,6 +67,25 @@ func setBackend(s *Settings, v string) error {
 		return nil
 	}
 	return fmt.Errorf("%q is not colab, local or jupyter", v)
+}
+
+func setControlPlane(s *Settings, v string) error {
+	switch s.ControlPlane = colab.ControlPlane(strings.ToLower(v)); s.ControlPlane {
+	case colab.Auto, colab.API, colab.Tunnel:
+		return nil
+	}
+	return fmt.Errorf("%q is not auto, api or tunnel", v)
+}
+
+func setRuntimeVersion(s *Settings, v string) error {
+	if strings.EqualFold(v, "latest") {
+		return nil
+	}
+	if _, err := time.Parse("2006.01", v); err != nil {
+		return fmt.Errorf("%q is not latest, or a year and a month such as 2026.07", v)
+	}
+	s.RuntimeVersion = v
+	return nil
 }
 
 func setMaxLifetime(s *Settings, v string) (err error) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/colab-exec/colab-exec/internal/backend"
+	"github.com/colab-exec/colab-exec/internal/backend/colab"
 	"github.com/colab-exec/colab-exec/internal/fault"
 )
 
@@ -19,6 +20,8 @@ const Prefix = "COLAB_EXEC_"
 // Settings are the values in force. [Definitions] documents them.
 type Settings struct {
 	Backend                  backend.Kind
+	ControlPlane             colab.ControlPlane
+	RuntimeVersion           string // empty for the latest
 	JupyterURL, JupyterToken string
 	Idle, Hold, MaxLifetime  time.Duration
 	Wait                     time.Duration
@@ -26,6 +29,7 @@ type Settings struct {
 	MinBalance               float64
 	Secrets                  []string
 	SecretsFile              string
+	StayAwake                bool
 	AllowMount               bool
 	Root                     string // empty unless the user set it
 	ConfigDir                string

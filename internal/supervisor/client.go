@@ -28,6 +28,8 @@ type Site interface {
 	// Stillborn reports whether a kernel that does not answer has gone, or has been ended for never starting.
 	Stillborn(ctx context.Context, kernel string) bool
 	Terms() (Terms, error)
+	// LinkUp is told when a link begins to work. The function that it returns is called when that ends.
+	LinkUp() (down func())
 	// LinkSilent is told when a link has gone silent, and so, most likely, has every other.
 	LinkSilent()
 }
@@ -88,7 +90,7 @@ type unanswered struct{ error }
 
 func (u unanswered) Unwrap() error { return u.error }
 
-func (c *Client) call(ctx context.Context, name string, a args, result any) (err error) {
+func (c *Client) call(ctx context.Context, name string, a args, result any, buffers ...[]byte) (err error) {
 	inDoubt := false
 	defer func() {
 		if inDoubt {
@@ -113,14 +115,15 @@ func (c *Client) call(ctx context.Context, name string, a args, result any) (err
 			}
 			call = envelope{Name: name, Staged: &parcel}
 		}
+		call.Buffers = buffers
 		conn, err := c.connect(ctx)
 		if err != nil {
 			return err
 		}
 		sent := time.Now()
-		r, err := conn.link.send(call, "")(ctx)
+		answer, err := conn.link.call(ctx, call)
 		if inDoubt = err != nil; !inDoubt {
-			return r.Answer.open(result)
+			return answer.open(result)
 		} else if !errors.Is(err, errBroken) {
 			return err
 		}

@@ -2,7 +2,6 @@ package supervisor
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"time"
 
@@ -10,20 +9,10 @@ import (
 	"github.com/colab-exec/colab-exec/internal/retry"
 )
 
-// protocol is the twin of PROTOCOL in the Python package.
-const protocol = 1
-
 const (
 	offlinePatience = 20 * time.Second
 	bootPatience    = 3 * time.Minute
 )
-
-// A Greeting is what the supervisor says of itself.
-type Greeting struct {
-	Protocol int    `json:"protocol"`
-	Machine  string `json:"machine"` // changes if the endpoint becomes a fresh machine
-	Python   string `json:"python"`
-}
 
 // A connection is an attempt, shared by all callers, to get a link with a supervisor at its end.
 type connection struct {
@@ -32,30 +21,6 @@ type connection struct {
 	link     *link
 	greeting Greeting
 	err      error
-}
-
-// Greet connects if need be, and returns the supervisor's greeting.
-func (c *Client) Greet(ctx context.Context) (Greeting, error) {
-	conn, err := c.connect(ctx)
-	if err != nil {
-		return Greeting{}, err
-	}
-	return conn.greeting, nil
-}
-
-// Restate sends the site's terms again, after they have changed.
-func (c *Client) Restate(ctx context.Context) error {
-	hello, err := c.hello()
-	if err != nil {
-		return err
-	}
-	return c.call(ctx, "hello", hello, nil)
-}
-
-func (c *Client) hello() (args, error) {
-	t, err := c.site.Terms()
-	limits := args{"idle": t.Idle.Seconds(), "hold": t.Hold.Seconds(), "remaining": time.Until(t.Expires).Seconds(), "owned": t.Owned}
-	return args{"protocol": protocol, "lease": t.Lease, "limits": limits}, err
 }
 
 func (c *Client) connect(ctx context.Context) (*connection, error) {
@@ -134,41 +99,16 @@ func (c *Client) dial(conn *connection) error {
 		conn.link = newLink(c.life, socket, c.site.LinkSilent)
 		if conn.greeting, err = c.greet(conn.link, started); err != nil {
 			conn.link.end()
+		} else {
+			conn.link.greeted.Store(true)
+			go func(l *link, down func()) {
+				<-l.broken
+				down()
+			}(conn.link, c.site.LinkUp())
 		}
 		if errors.Is(err, errBroken) {
 			return fault.New(fault.Offline, "%w", err)
 		}
 		return err
 	}
-}
-
-// greet says hello, and boots the supervisor if the kernel is bare, as a new one is sure to be.
-func (c *Client) greet(l *link, bare bool) (g Greeting, err error) {
-	arguments, err := c.hello()
-	if err != nil {
-		return g, err
-	}
-	text, _ := json.Marshal(arguments)
-	hello := seal("hello", text)
-	var r reply
-	if !bare {
-		if r, err = l.send(hello, "")(c.life); err != nil {
-			return g, err
-		}
-	}
-	if r.Answer == nil {
-		// If another client's boot comes first, the supervisor takes ours for a hello and ignores the code.
-		booted, greeted := l.send(hello, bootCode(c.site.Layout().Kind)), l.send(hello, "")
-		boot, _ := booted(c.life)
-		if r, err = greeted(c.life); err != nil {
-			return g, err
-		}
-		if r.Answer == nil {
-			return g, fault.New(fault.SetupFailed, "the supervisor did not start on the runtime: %s: %s", boot.Name, boot.Value)
-		}
-	}
-	if err = r.Answer.open(&g); err == nil && g.Protocol != protocol {
-		err = fault.New(fault.Incompatible, "the runtime's supervisor speaks protocol %d, and this binary %d", g.Protocol, protocol)
-	}
-	return g, err
 }

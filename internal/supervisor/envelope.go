@@ -25,6 +25,8 @@ type envelope struct {
 	Packed []byte   `json:"packed,omitempty"`
 	Staged *Parcel  `json:"staged,omitempty"`
 	Error  *Problem `json:"error,omitempty"`
+	// Buffers travel beside the JSON, as they are. They need the feature "buffers".
+	Buffers [][]byte `json:"-"`
 }
 
 // A Problem is a failure on the runtime.

@@ -58,3 +58,12 @@ func (c *Client) Commit(ctx context.Context, target string, files []File, folder
 }
 
 func notNil[T any](list []T) []T { return append([]T{}, list...) }
+
+// Checksum sends data over the socket in a binary buffer, and returns the SHA-256 of what arrived, in hex.
+func (c *Client) Checksum(ctx context.Context, data []byte) (sum string, err error) {
+	if err := c.require(ctx, featureBuffers); err != nil {
+		return "", err
+	}
+	err = c.call(ctx, "checksum", nil, &sum, data)
+	return sum, err
+}

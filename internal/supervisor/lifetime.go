@@ -1,6 +1,9 @@
 package supervisor
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // A Standing says what holds a runtime.
 type Standing struct {
@@ -27,6 +30,14 @@ func (c *Client) AwaitDue(ctx context.Context) error { return c.call(ctx, "await
 func (c *Client) Retire(ctx context.Context, lease string, early bool) (s Standing, err error) {
 	err = c.call(ctx, "retire", args{"lease": lease, "early": early}, &s)
 	return s, err
+}
+
+// FlushDrive waits until a mounted Drive has stored what was written to it, and unmounts it.
+func (c *Client) FlushDrive(ctx context.Context, timeout time.Duration) error {
+	if err := c.require(ctx, featureFlushDrive); err != nil {
+		return err
+	}
+	return c.call(ctx, "flush_drive", args{"timeout": timeout.Seconds()}, nil)
 }
 
 // Dismiss ends an owner's lasting kernel, once the jobs that wait for it have run.

@@ -5,7 +5,9 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/colab-exec/colab-exec/internal/jupyter"
@@ -15,34 +17,49 @@ const (
 	pingEvery = 4 * time.Second
 	// maxQuiet is how long a link may carry nothing, pings unanswered, before it is given up.
 	maxQuiet = 14 * time.Second
-
-	// key marks our calls in an execute_request's metadata, and their answers in the reply.
-	key = "colab_exec"
+	// maxIgnoredPings is how many pings in a row a kernel may take up without an answer coming.
+	// Such a kernel is not silent, but it has lost its supervisor.
+	maxIgnoredPings = 3
 )
 
-// errBroken means that a link ended before the answer came. The call may have been carried out.
-var errBroken = errors.New("the link to the runtime broke")
+var (
+	// errBroken means that a link ended before the answer came. The call may have been carried out.
+	errBroken = errors.New("the link to the runtime broke")
+	// errNoSupervisor means that the kernel has no supervisor that speaks the link's transport.
+	errNoSupervisor = errors.New("the kernel has no supervisor")
+)
+
+// A transport puts calls into Jupyter messages, and takes their answers out again.
+type transport interface {
+	write(socket *jupyter.Socket, id string, call envelope) error
+	// read returns the answer that a message holds and the id of its call, or a nil answer if the
+	// message is about something else. It fails with errNoSupervisor or errBroken.
+	read(m jupyter.Message) (id string, answer *envelope, err error)
+}
 
 // A link is one socket to the supervisor's kernel. It ends at the first sign of trouble.
 type link struct {
-	socket   *jupyter.Socket
-	onSilent func()
-	broken   chan struct{}
-	end      func()
+	socket     *jupyter.Socket
+	onSilent   func()
+	pingPrefix string // starts the id of each of our pings
+	greeted    atomic.Bool
+	broken     chan struct{}
+	end        func()
 
-	mu      sync.Mutex
-	waiting map[string]chan reply
+	mu           sync.Mutex
+	transport    transport // nil until the greeting begins
+	waiting      map[string]chan outcome
+	ignoredPings int
 }
 
-// A reply is the content of an execute_reply. Without an answer, it came from a bare kernel.
-type reply struct {
-	Name   string    `json:"ename"`
-	Value  string    `json:"evalue"`
-	Answer *envelope `json:"colab_exec"`
+// An outcome is what became of a call, or of code that the link had the kernel execute.
+type outcome struct {
+	answer *envelope
+	err    error
 }
 
 func newLink(life context.Context, socket *jupyter.Socket, onSilent func()) *link {
-	l := &link{socket: socket, onSilent: onSilent, broken: make(chan struct{}), waiting: map[string]chan reply{}}
+	l := &link{socket: socket, onSilent: onSilent, pingPrefix: rand.Text(), broken: make(chan struct{}), waiting: map[string]chan outcome{}}
 	l.end = sync.OnceFunc(func() {
 		close(l.broken)
 		socket.Close()
@@ -50,6 +67,13 @@ func newLink(life context.Context, socket *jupyter.Socket, onSilent func()) *lin
 	go l.receive()
 	go l.ping(life)
 	return l
+}
+
+// use makes calls travel by another transport. It is for the greeting, which finds the one that works.
+func (l *link) use(t transport) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.transport, l.ignoredPings = t, 0
 }
 
 // alive also catches a link that a laptop has just woken up with.
@@ -67,77 +91,142 @@ func (l *link) alive() bool {
 	return true
 }
 
-// send writes a call, with code for a bare kernel to run instead, and returns a way to await its reply.
-func (l *link) send(call envelope, code string) func(context.Context) (reply, error) {
-	id, replied := rand.Text(), make(chan reply, 1)
+// call sends a call and waits for its answer.
+func (l *link) call(ctx context.Context, call envelope) (*envelope, error) {
+	id := rand.Text()
+	await := l.expect(id)
+	l.write(id, call)
+	return await(ctx)
+}
+
+// post sends a call whose answer nobody awaits.
+func (l *link) post(call envelope) { l.write(rand.Text(), call) }
+
+// execute sends code to the kernel, and returns a function that waits for it to have run. That
+// function fails with a [raised] if the code raised an exception.
+func (l *link) execute(code string) (await func(context.Context) (*envelope, error)) {
+	id := codePrefix + rand.Text()
+	await = l.expect(id)
+	if l.socket.Execute(id, code, nil) != nil {
+		l.end()
+	}
+	return await
+}
+
+// codePrefix starts the id of a message that holds code, and so is no call.
+const codePrefix = "code-"
+
+// raised is an exception from code that a kernel executed.
+type raised struct {
+	Name  string `json:"ename"`
+	Value string `json:"evalue"`
+}
+
+func (r raised) Error() string { return r.Name + ": " + r.Value }
+
+// expect returns a function that waits for the outcome of the message with this id.
+func (l *link) expect(id string) func(context.Context) (*envelope, error) {
+	settled := make(chan outcome, 1)
 	l.mu.Lock()
-	l.waiting[id] = replied
+	l.waiting[id] = settled
 	l.mu.Unlock()
-	l.write(id, call, code)
-	return func(ctx context.Context) (reply, error) {
-		defer l.take(id)
+	return func(ctx context.Context) (*envelope, error) {
 		select {
-		case r := <-replied:
-			return r, nil
+		case o := <-settled:
+			return o.answer, o.err
 		case <-ctx.Done():
-			return reply{}, ctx.Err()
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			delete(l.waiting, id)
+			return nil, ctx.Err()
 		case <-l.broken:
-			select {
-			case r := <-replied:
-				return r, nil
-			default:
-				return reply{}, errBroken
-			}
+		}
+		select {
+		case o := <-settled:
+			return o.answer, o.err
+		default:
+			return nil, errBroken
 		}
 	}
 }
 
-// post writes a call whose reply nobody awaits.
-func (l *link) post(call envelope) { l.write(rand.Text(), call, "") }
-
-func (l *link) write(id string, call envelope, code string) {
-	if l.socket.Execute(id, code, map[string]any{key: call}) != nil {
+func (l *link) write(id string, call envelope) {
+	l.mu.Lock()
+	t := l.transport
+	l.mu.Unlock()
+	if t != nil && t.write(l.socket, id, call) != nil {
 		l.end()
 	}
 }
 
-func (l *link) take(id string) chan reply {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	replied := l.waiting[id]
-	delete(l.waiting, id)
-	return replied
-}
-
 func (l *link) receive() {
 	defer l.end()
-	greeted := false // once a supervisor has answered, a reply from a bare kernel means that it has died
 	for {
 		m, err := l.socket.Receive()
-		if err != nil {
+		if err != nil || l.kernelEnded(m) || l.dispatch(m) != nil {
 			return
 		}
-		switch m.Header.Type {
-		case "shutdown_reply":
-			return
-		case "status":
-			var status struct {
-				State string `json:"execution_state"`
-			}
-			_ = json.Unmarshal(m.Content, &status)
-			if status.State == "restarting" || status.State == "dead" || status.State == "starting" && greeted {
-				return
-			}
-		case "execute_reply":
-			var r reply
-			if json.Unmarshal(m.Content, &r) != nil || r.Answer == nil && greeted {
-				return
-			}
-			greeted = r.Answer != nil
-			if replied := l.take(m.Parent.ID); replied != nil {
-				replied <- r
-			}
+	}
+}
+
+// kernelEnded reports whether a message says that the supervisor's process has gone.
+func (l *link) kernelEnded(m jupyter.Message) bool {
+	state := executionState(m)
+	return m.Header.Type == "shutdown_reply" || state == "restarting" || state == "dead" || state == "starting" && l.greeted.Load()
+}
+
+// executionState returns the state in a status message, and "" for any other message.
+func executionState(m jupyter.Message) string {
+	var status struct {
+		State string `json:"execution_state"`
+	}
+	if m.Header.Type == "status" {
+		_ = json.Unmarshal(m.Content, &status)
+	}
+	return status.State
+}
+
+// dispatch hands a message to whoever waits for it. An error means that the link is of no more use.
+func (l *link) dispatch(m jupyter.Message) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if m.Header.Type == "execute_reply" && strings.HasPrefix(m.Parent.ID, codePrefix) {
+		var exception raised
+		if _ = json.Unmarshal(m.Content, &exception); exception.Name != "" {
+			l.settle(m.Parent.ID, outcome{err: exception})
+		} else {
+			l.settle(m.Parent.ID, outcome{})
 		}
+		return nil
+	}
+	if l.transport == nil {
+		return nil
+	}
+	id, answer, err := l.transport.read(m)
+	if answer != nil {
+		l.ignoredPings = 0
+		l.settle(id, outcome{answer: answer})
+	} else if strings.HasPrefix(m.Parent.ID, l.pingPrefix) && executionState(m) == "busy" {
+		if l.ignoredPings++; l.ignoredPings > maxIgnoredPings {
+			err = errNoSupervisor
+		}
+	}
+	if !errors.Is(err, errNoSupervisor) || l.greeted.Load() {
+		return err
+	}
+	for id := range l.waiting { // the greeting goes on, by another transport or after a boot
+		if !strings.HasPrefix(id, codePrefix) {
+			l.settle(id, outcome{err: err})
+		}
+	}
+	return nil
+}
+
+// settle needs l.mu held.
+func (l *link) settle(id string, o outcome) {
+	if settled := l.waiting[id]; settled != nil {
+		delete(l.waiting, id)
+		settled <- o
 	}
 }
 
@@ -153,7 +242,7 @@ func (l *link) ping(life context.Context) {
 			l.end()
 		case <-ticker.C:
 			if l.alive() { // a write can block on a silent link, and this loop must not
-				go l.post(envelope{Name: "ping", Text: "{}"})
+				go l.write(l.pingPrefix+rand.Text(), envelope{Name: "ping", Text: "{}"})
 			}
 		}
 	}

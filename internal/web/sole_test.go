@@ -49,7 +49,7 @@ func TestTheProductKnowsNoHostButGoogles(t *testing.T) {
 		}
 	}
 	got := slices.Sorted(maps.Keys(hosts))
-	if want := []string{"accounts.google.com", "colab.research.google.com", "oauth2.googleapis.com", "www.googleapis.com"}; !slices.Equal(got, want) {
+	if want := []string{"accounts.google.com", "colab.research.google.com", "colaboratory.googleapis.com", "oauth2.googleapis.com", "www.googleapis.com"}; !slices.Equal(got, want) {
 		t.Errorf("the source has addresses at %q, want %q", got, want)
 	}
 }

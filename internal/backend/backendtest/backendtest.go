@@ -6,12 +6,13 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"fmt"
 	"path"
 	"slices"
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/colab-exec/colab-exec/internal/backend"
 	"github.com/colab-exec/colab-exec/internal/fault"
@@ -37,25 +38,20 @@ func Run(t *testing.T, open func(t *testing.T) backend.Backend) {
 		t.Fatalf("Allocate: %v", err)
 	}
 	t.Cleanup(func() {
-		if err := s.Release(context.Background(), s.runtime.Endpoint); err != nil {
+		if err := s.Release(context.Background(), s.ref()); err != nil {
 			t.Errorf("Release: %v", err)
 		}
 	})
 	t.Run("a key has one runtime", s.keyHasOneRuntime)
 	t.Run("a kernel runs code in content", s.runsCode)
 	t.Run("files round-trip at the listed address", s.movesFiles)
-	t.Run("keep-alive", s.keepsAlive)
+	t.Run("its ids are recognised", s.idsAreRecognised)
 	t.Run("release is confirmed and repeatable", s.releases)
 	t.Run("a released key finds nothing", s.findsNothing)
 }
 
 // NewKey returns a random UUID.
-func NewKey() string {
-	var b [16]byte
-	_, _ = rand.Read(b[:])
-	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
-	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
-}
+func NewKey() string { return uuid.NewString() }
 
 type suite struct {
 	backend.Backend
@@ -64,9 +60,18 @@ type suite struct {
 	runtime backend.Runtime
 }
 
+// ref returns what a lease knows of the runtime.
+func (s *suite) ref() backend.Ref {
+	ref := s.runtime.Ref
+	ref.Key, ref.Hardware = s.key, hardware
+	return ref
+}
+
 func (s *suite) findsNothing(t *testing.T) {
-	if got, err := s.Find(t.Context(), s.key, hardware); !fault.Is(err, fault.NoRuntime) {
-		t.Errorf("Find = %q, %v; want the code no_runtime", got.Endpoint, err)
+	for _, ref := range []backend.Ref{{Key: s.key, Hardware: hardware}, s.ref()} {
+		if got, err := s.Find(t.Context(), ref); !fault.Is(err, fault.NoRuntime) {
+			t.Errorf("Find(%+v) = %q, %v; want the code no_runtime", ref, got.Endpoint, err)
+		}
 	}
 }
 
@@ -75,9 +80,16 @@ func (s *suite) keyHasOneRuntime(t *testing.T) {
 		t.Errorf("allocated endpoint %q, layout %v, hardware %v", s.runtime.Endpoint, s.runtime.Layout, s.runtime.Hardware)
 	}
 	var calls sync.WaitGroup
-	for name, get := range map[string]func(context.Context, string, backend.Hardware) (backend.Runtime, error){"Allocate": s.Allocate, "Find": s.Find} {
+	find := func(ref backend.Ref) func() (backend.Runtime, error) {
+		return func() (backend.Runtime, error) { return s.Find(t.Context(), ref) }
+	}
+	for name, get := range map[string]func() (backend.Runtime, error){
+		"Allocate":    func() (backend.Runtime, error) { return s.Allocate(t.Context(), s.key, hardware) },
+		"Find by key": find(backend.Ref{Key: s.key, Hardware: hardware}),
+		"Find by ids": find(backend.Ref{Endpoint: s.runtime.Endpoint, PublicID: s.runtime.PublicID}),
+	} {
 		calls.Go(func() {
-			got, err := get(t.Context(), s.key, hardware)
+			got, err := get()
 			if err != nil || got.Endpoint != s.runtime.Endpoint || got.Layout != s.runtime.Layout {
 				t.Errorf("%s = %q, %v, %v; want %q, %v", name, got.Endpoint, got.Layout, err, s.runtime.Endpoint, s.runtime.Layout)
 			}
@@ -112,15 +124,15 @@ func (s *suite) movesFiles(t *testing.T) {
 	}
 }
 
-func (s *suite) keepsAlive(t *testing.T) {
-	if err := s.KeepAlive(t.Context(), s.runtime.Endpoint); err != nil {
-		t.Errorf("KeepAlive: %v", err)
+func (s *suite) idsAreRecognised(t *testing.T) {
+	if looksLikeID := s.Properties().LooksLikeID; !looksLikeID(s.runtime.Endpoint) || looksLikeID("training") {
+		t.Errorf("LooksLikeID cannot tell %q from a name", s.runtime.Endpoint)
 	}
 }
 
 func (s *suite) releases(t *testing.T) {
 	for range 2 {
-		if err := s.Release(t.Context(), s.runtime.Endpoint); err != nil {
+		if err := s.Release(t.Context(), s.ref()); err != nil {
 			t.Errorf("Release: %v", err)
 		}
 		if len(s.listed(t)) != 0 {
@@ -135,7 +147,7 @@ func (s *suite) listed(t *testing.T) []backend.Runtime {
 	if err != nil {
 		t.Fatalf("List: %v", err)
 	}
-	return slices.DeleteFunc(all, func(r backend.Runtime) bool { return r.Endpoint != s.runtime.Endpoint })
+	return slices.DeleteFunc(all, func(r backend.Runtime) bool { return !r.Same(s.runtime.Ref) })
 }
 
 func (s *suite) path(name ...string) string {

@@ -15,15 +15,48 @@ import (
 
 var _ backend.Account = (*colab.Backend)(nil)
 
-func TestSignedInSendsNothing(t *testing.T) {
-	g, b := start(t, colabtest.Options{})
-	if err := b.SignedIn(); err != nil || g.Count("") != 0 {
-		t.Errorf("SignedIn = %v after %d requests", err, g.Count(""))
+func TestTheAccountIsKnown(t *testing.T) {
+	g, b := start(t, colab.Auto, colabtest.Options{})
+	first, err := b.SignIn()
+	if err != nil || g.Count("") != 0 {
+		t.Errorf("SignIn = %v after %d requests", err, g.Count(""))
+	}
+	for range 2 {
+		if email, err := b.Email(t.Context()); email != colabtest.Email || g.Count("userinfo") != 1 {
+			t.Errorf("Email = %q, %v after %d requests", email, err, g.Count("userinfo"))
+		}
+	}
+	after, _ := b.SignIn()
+	other, _ := signIn(t, g, colab.Options{}).SignIn()
+	if after != first || other == first {
+		t.Errorf("the fingerprint is %q, after a refresh %q, and for another sign-in %q", first, after, other)
+	}
+}
+
+func TestUsageWithoutTheTunnel(t *testing.T) {
+	g, b := start(t, colab.Auto, colabtest.Options{NoTunnel: true, Refuse: map[string]colabtest.Refusal{
+		"A100": colabtest.NoCapacity, "CPU": colabtest.NoCapacity, "*": colabtest.NotEntitled,
+	}})
+	if got, err := b.Usage(t.Context()); err != nil || got.Balance != nil || !slices.Equal(got.Eligible, []string{"A100", "CPU"}) {
+		t.Errorf("Usage = %+v, %v", got, err)
+	}
+	g.Set(func(o *colabtest.Options) { o.Refuse = nil })
+	wantFault(t, b.Propagate(t.Context(), allocate(t, b, t4).Ref, backend.DriveCredentials), fault.Forbidden, "/tun/m", "drive_fetch")
+}
+
+func TestPropagateToARuntimeFromTheAPI(t *testing.T) {
+	g, b := start(t, colab.API, colabtest.Options{})
+	g.Occupy("T4")
+	if err := b.Propagate(t.Context(), allocate(t, b, t4).Ref, backend.DriveCredentials); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := os.Stat(filepath.Join(g.Runtimes()[1].Home, ".credentials", backend.DriveCredentials)); err != nil {
+		t.Errorf("the runtime has no credentials: %v", err)
 	}
 }
 
 func TestUsage(t *testing.T) {
-	g, b := start(t, colabtest.Options{Balance: 12.5, Refuse: map[string]colabtest.Refusal{
+	g, b := start(t, colab.Auto, colabtest.Options{Balance: 12.5, Refuse: map[string]colabtest.Refusal{
 		"T4": colabtest.NoCapacity, "V5E1": colabtest.NoCapacity, "*": colabtest.NotEntitled,
 	}})
 	g.Occupy("T4")
@@ -48,11 +81,12 @@ func TestUsage(t *testing.T) {
 
 func TestPropagate(t *testing.T) {
 	const kind = "dfs_ephemeral"
-	g, b := start(t, colabtest.Options{NeedConsent: true})
+	g, b := start(t, colab.Auto, colabtest.Options{NeedConsent: true})
 	endpoint := g.Occupy("T4")
+	ref := backend.Ref{Endpoint: endpoint}
 	link := g.Origin().JoinPath("consent", endpoint).String()
-	wantFault(t, b.Propagate(t.Context(), endpoint, kind), fault.ConsentNeeded, link)
-	wantFault(t, b.Propagate(t.Context(), endpoint, "other"), fault.BadArgument, "other")
+	wantFault(t, b.Propagate(t.Context(), ref, kind), fault.ConsentNeeded, link)
+	wantFault(t, b.Propagate(t.Context(), ref, "other"), fault.BadArgument, "other")
 
 	resp, err := http.Get(link)
 	if err != nil {
@@ -60,8 +94,8 @@ func TestPropagate(t *testing.T) {
 	}
 	resp.Body.Close()
 	g.Fail(colabtest.Fault{Match: "POST /tun/m/credentials", Skip: 1, Status: 200, Body: `{"success": false}`})
-	wantFault(t, b.Propagate(t.Context(), endpoint, kind), fault.Forbidden)
-	if err := b.Propagate(t.Context(), endpoint, kind); err != nil {
+	wantFault(t, b.Propagate(t.Context(), ref, kind), fault.Forbidden)
+	if err := b.Propagate(t.Context(), ref, kind); err != nil {
 		t.Errorf("after consent: %v", err)
 	}
 	if _, err := os.Stat(filepath.Join(g.Runtimes()[0].Home, ".credentials", kind)); err != nil {
@@ -69,5 +103,5 @@ func TestPropagate(t *testing.T) {
 	}
 
 	g.Reclaim()
-	wantFault(t, b.Propagate(t.Context(), endpoint, kind), fault.RuntimeLost)
+	wantFault(t, b.Propagate(t.Context(), ref, kind), fault.RuntimeLost)
 }

@@ -22,18 +22,18 @@ func TestMain(m *testing.M) {
 }
 
 // signIn returns a backend with a sign-in to g.
-func signIn(t *testing.T, g *colabtest.Google) *colab.Backend {
+func signIn(t *testing.T, g *colabtest.Google, opts colab.Options) *colab.Backend {
 	dir, w := t.TempDir(), web.New(g.Origin(), nil)
 	g.WriteLogins(dir)
-	return colab.New(w, auth.NewStore(dir, w).Colab())
+	return colab.New(w, auth.NewStore(dir, w).Colab(), opts)
 }
 
-// start is for a parallel test of the control plane alone.
-func start(t *testing.T, opts colabtest.Options) (*colabtest.Google, *colab.Backend) {
+// start is for a parallel test of the control planes alone.
+func start(t *testing.T, plane colab.ControlPlane, opts colabtest.Options) (*colabtest.Google, *colab.Backend) {
 	t.Parallel()
 	opts.NoJupyter = true
 	g := colabtest.Start(t, opts)
-	return g, signIn(t, g)
+	return g, signIn(t, g, colab.Options{ControlPlane: plane})
 }
 
 func allocate(t *testing.T, b *colab.Backend, hw backend.Hardware) backend.Runtime {
@@ -60,11 +60,4 @@ func wantFault(t *testing.T, err error, code fault.Code, phrases ...string) {
 			t.Errorf("%q lacks %q", text, phrase)
 		}
 	}
-}
-
-func TestConformance(t *testing.T) {
-	t.Parallel()
-	backendtest.Run(t, func(t *testing.T) backend.Backend {
-		return signIn(t, colabtest.Start(t, colabtest.Options{KeepAliveAnswers: true}))
-	})
 }

@@ -3,112 +3,199 @@ package colab
 import (
 	"context"
 	"errors"
-	"net/http"
+	"fmt"
 	"net/url"
 	"slices"
+	"strings"
+	"sync"
 	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/colab-exec/colab-exec/internal/backend"
 	"github.com/colab-exec/colab-exec/internal/fault"
 	"github.com/colab-exec/colab-exec/internal/retry"
 )
 
-const (
-	// It is not known that a listing shows a new runtime at once, so for this long one that we
-	// allocated has to be missing from two.
-	youth       = time.Minute
-	relistPause = 500 * time.Millisecond
+// secondOpinionTimeout bounds a question to the tunnel whose answer we can do without.
+const secondOpinionTimeout = 3 * time.Second
 
-	keepAlivePatience = 10 * time.Second // as in Google's CLI
-	tunnelHeader      = "X-Colab-Tunnel"
-)
+// Allocate implements [backend.Backend].
+func (b *Backend) Allocate(ctx context.Context, key string, hw backend.Hardware) (backend.Runtime, error) {
+	if err := uuid.Validate(key); err != nil {
+		return backend.Runtime{}, fmt.Errorf("the runtime's key %q is not a UUID", key)
+	}
+	rt, err := b.allocate(ctx, key, hw)
+	if fault.Is(err, fault.TooManyRuntimes) && !errors.Is(err, backend.ErrUnsettled) {
+		err = b.explainTooMany(ctx, hw)
+	}
+	if err != nil {
+		return backend.Runtime{}, err
+	}
+	rt.Key = key
+	if err := b.checkProxy(rt); err != nil {
+		if b.Release(ctx, rt.Ref) != nil { // it bills, though we cannot use it
+			err = fmt.Errorf("%w; %w", err, backend.ErrUnsettled)
+		}
+		return backend.Runtime{}, err
+	}
+	return b.withEndpoint(ctx, rt), nil
+}
+
+// allocate turns to the tunnel only if the public API is sure not to have started on a runtime.
+// A refusal or a rate limit from the API is Colab's answer, and is not asked again elsewhere.
+func (b *Backend) allocate(ctx context.Context, key string, hw backend.Hardware) (backend.Runtime, error) {
+	if b.choice == Tunnel {
+		return b.tunnel.allocate(ctx, key, hw)
+	}
+	rt, err := b.api.allocate(ctx, key, hw)
+	outOfReach := errors.Is(err, errUnusable) || fault.Is(err, fault.Offline)
+	if b.choice == API || !outOfReach || errors.Is(err, backend.ErrUnsettled) {
+		return rt, err
+	}
+	rt, tunnelErr := b.tunnel.allocate(ctx, key, hw)
+	if tunnelErr == nil || errors.Is(tunnelErr, backend.ErrUnsettled) {
+		return rt, tunnelErr
+	}
+	return rt, neitherWorks(err, tunnelErr)
+}
+
+// explainTooMany names the runtimes that are in the way. A free account that held none has had
+// this refusal for a T4 while it could still get a CPU (google-colab-cli, issue 73).
+func (b *Backend) explainTooMany(ctx context.Context, hw backend.Hardware) error {
+	held, err := b.List(ctx)
+	if err != nil {
+		return fault.New(fault.TooManyRuntimes, "Colab refused a %s runtime, probably because the account holds too many, which could not be listed: %v", hw, err)
+	}
+	if len(held) == 0 {
+		return fault.New(fault.NoCapacity, "Colab refused a %s runtime, though the account holds none", hw).
+			WithHint("Its free usage may be spent for now. Try CPU, or try again later.")
+	}
+	names := make([]string, len(held))
+	for i, rt := range held {
+		names[i] = rt.Endpoint + " on " + rt.Hardware.String()
+	}
+	return fault.New(fault.TooManyRuntimes, "Colab allows the account no further runtime; it holds %s", strings.Join(names, ", "))
+}
+
+func (b *Backend) checkProxy(rt backend.Runtime) error {
+	u, err := url.Parse(rt.Address.URL)
+	if err != nil || u.Host == "" || rt.Address.Header.Get(proxyTokenHeader) == "" {
+		return fault.New(fault.Unexpected, "Colab gave no address or no token for the runtime %s", rt.Endpoint)
+	}
+	return b.web.Check(u)
+}
+
+// withEndpoint adds the tunnel's name to a runtime from the public API, if the tunnel gives it
+// promptly. The runtime then has the same id for users as in a listing, and either plane can release it.
+func (b *Backend) withEndpoint(ctx context.Context, rt backend.Runtime) backend.Runtime {
+	if b.choice == API || !onlyPublic(rt.Ref) {
+		return rt
+	}
+	ctx, cancel := context.WithTimeout(ctx, secondOpinionTimeout)
+	defer cancel()
+	listed, _ := b.tunnel.list(ctx)
+	if i := slices.IndexFunc(listed, sameProxy(rt)); i >= 0 {
+		rt.Endpoint = listed[i].Endpoint
+	}
+	return rt
+}
+
+// onlyPublic reports whether a runtime has been seen through the public API, and not through the tunnel.
+func onlyPublic(ref backend.Ref) bool { return ref.PublicID != "" && ref.Endpoint == ref.PublicID }
+
+// sameProxy returns a test for being the same runtime as rt. The two planes share no id, so like
+// Google's CLI we compare the addresses of the proxies.
+func sameProxy(rt backend.Runtime) func(backend.Runtime) bool {
+	return func(other backend.Runtime) bool {
+		return rt.Address.URL != "" && strings.EqualFold(rt.Address.URL, other.Address.URL)
+	}
+}
+
+// Find implements [backend.Backend]. It asks the planes that know the runtime, whichever the user
+// has chosen, since the process that allocated it may have had another setting.
+func (b *Backend) Find(ctx context.Context, ref backend.Ref) (backend.Runtime, error) {
+	rt, err := b.find(ctx, ref)
+	switch {
+	case err != nil:
+		return backend.Runtime{}, err
+	case ref.Endpoint == "":
+		rt.Key = ref.Key
+		return b.withEndpoint(ctx, rt), nil
+	}
+	rt.Key, rt.Endpoint, rt.PublicID = ref.Key, ref.Endpoint, ref.PublicID
+	return rt, nil
+}
+
+func (b *Backend) find(ctx context.Context, ref backend.Ref) (backend.Runtime, error) {
+	if ref.Endpoint != "" && ref.PublicID == "" { // the tunnel allocated it
+		rt, err := b.tunnel.find(ctx, ref)
+		if errors.Is(err, errUnusable) && ref.Key != "" {
+			return b.api.findByKey(ctx, ref)
+		}
+		return rt, err
+	}
+	rt, err := b.api.find(ctx, ref)
+	switch {
+	case err == nil || onlyPublic(ref):
+		return rt, err
+	case fault.Is(err, fault.NoRuntime):
+		ctx, cancel := context.WithTimeout(ctx, secondOpinionTimeout)
+		defer cancel()
+		if rt, tunnelErr := b.tunnel.find(ctx, ref); tunnelErr == nil {
+			return rt, nil
+		}
+		return backend.Runtime{}, err
+	}
+	rt, tunnelErr := b.tunnel.find(ctx, ref)
+	switch {
+	case tunnelErr == nil:
+		return rt, nil
+	case errors.Is(err, errUnusable):
+		return backend.Runtime{}, neitherWorks(err, tunnelErr)
+	}
+	return backend.Runtime{}, err // the API could not be asked, so absence from the tunnel proves little
+}
 
 // List implements [backend.Backend]. It includes the runtimes of notebooks in a browser.
 func (b *Backend) List(ctx context.Context) ([]backend.Runtime, error) {
-	return retry.Get(ctx, retry.Brief, func() ([]backend.Runtime, error) { return b.list(ctx) })
-}
-
-func (b *Backend) list(ctx context.Context) ([]backend.Runtime, error) {
-	all, err := b.listOnce(ctx)
-	if err != nil || len(b.missingYoung(all)) == 0 {
-		return all, err
+	switch b.choice {
+	case API:
+		return b.api.list(ctx)
+	case Tunnel:
+		return b.tunnel.list(ctx)
 	}
-	if err := retry.Sleep(ctx, relistPause); err != nil {
-		return nil, err
+	var (
+		asking sync.WaitGroup
+		public []backend.Runtime
+		apiErr error
+	)
+	asking.Go(func() { public, apiErr = b.api.list(ctx) })
+	all, tunnelErr := b.tunnel.list(ctx)
+	asking.Wait()
+	if apiErr != nil && tunnelErr != nil {
+		return nil, neitherWorks(apiErr, tunnelErr)
 	}
-	missedOnce := b.missingYoung(all)
-	if all, err = b.listOnce(ctx); err != nil {
-		return nil, err
-	}
-	for _, endpoint := range missedOnce {
-		if !contains(all, endpoint) {
-			b.young.Delete(endpoint)
+	for _, rt := range public {
+		if i := slices.IndexFunc(all, sameProxy(rt)); i >= 0 {
+			all[i].PublicID = rt.PublicID
+		} else {
+			all = append(all, rt)
 		}
 	}
 	return all, nil
-}
-
-func (b *Backend) listOnce(ctx context.Context) ([]backend.Runtime, error) {
-	var listing struct{ Assignments []assignment }
-	if _, err := b.get(ctx, call{what: "list the runtimes", path: "assignments"}, &listing); err != nil {
-		return nil, err
-	}
-	all := make([]backend.Runtime, len(listing.Assignments))
-	for i, a := range listing.Assignments {
-		all[i] = a.runtime()
-	}
-	return all, nil
-}
-
-// missingYoung returns the young runtimes that a listing lacks, and forgets those that have aged.
-func (b *Backend) missingYoung(listed []backend.Runtime) (missing []string) {
-	for endpoint, born := range b.young.Range {
-		if time.Since(born.(time.Time)) > youth {
-			b.young.Delete(endpoint)
-		} else if !contains(listed, endpoint.(string)) {
-			missing = append(missing, endpoint.(string))
-		}
-	}
-	return missing
-}
-
-func contains(all []backend.Runtime, endpoint string) bool {
-	return slices.ContainsFunc(all, func(r backend.Runtime) bool { return r.Endpoint == endpoint })
-}
-
-var errUnanswered = errors.New("no answer in time")
-
-// KeepAlive implements [backend.Backend]. If the runtime has gone, the error has the code runtime_lost.
-func (b *Backend) KeepAlive(ctx context.Context, endpoint string) error {
-	c := call{what: "keep " + endpoint + " alive", path: url.PathEscape(endpoint) + "/keep-alive/", header: http.Header{tunnelHeader: {"Google"}}}
-	// This is a deadline, since running out of patience would drop the client's idle connections.
-	ctx, cancel := context.WithTimeoutCause(ctx, keepAlivePatience, errUnanswered)
-	defer cancel()
-	return retry.Brief.Do(ctx, func() error {
-		ctx, sent := noteSending(ctx, tunnelHeader)
-		reply, err := b.send(ctx, http.MethodGet, c)
-		switch {
-		case reply.Status == http.StatusNotFound:
-			return lost(endpoint)
-		case sent.Load() && errors.Is(err, errUnanswered):
-			return nil // the front end records the ping, then waits on a machine that often never answers
-		}
-		return err
-	})
 }
 
 // Release implements [backend.Backend]. If Colab can be reached but does not confirm the release,
 // the error has the code release_failed.
-func (b *Backend) Release(ctx context.Context, endpoint string) error {
-	c := call{what: "unassign", path: "unassign/" + url.PathEscape(endpoint)}
+func (b *Backend) Release(ctx context.Context, ref backend.Ref) error {
 	err := retry.Brief.Do(ctx, func() error {
-		reply, refused := b.change(ctx, c)
-		if refused == nil || reply.Status == http.StatusNotFound {
-			b.young.Delete(endpoint)
-		}
-		all, err := b.list(ctx)
+		refused := b.release(ctx, ref)
+		_, err := b.find(ctx, ref)
 		switch {
-		case err != nil || !contains(all, endpoint):
+		case fault.Is(err, fault.NoRuntime):
+			return nil
+		case err != nil:
 			return err
 		case refused != nil:
 			return fault.New(fault.Unavailable, "Colab still lists it (%w)", refused)
@@ -116,7 +203,25 @@ func (b *Backend) Release(ctx context.Context, endpoint string) error {
 		return fault.New(fault.Unavailable, "Colab still lists it")
 	})
 	if fault.Is(err, fault.Unavailable) {
-		return fault.New(fault.ReleaseFailed, "release %s: %w", endpoint, err)
+		return fault.New(fault.ReleaseFailed, "release %s: %w", ref.Endpoint, err)
+	}
+	return err
+}
+
+// release asks the plane that allocated the runtime and, if that fails, the other one.
+func (b *Backend) release(ctx context.Context, ref backend.Ref) error {
+	if ref.PublicID != "" {
+		err := b.api.release(ctx, ref)
+		if err != nil && !onlyPublic(ref) && b.tunnel.release(ctx, ref) == nil {
+			return nil
+		}
+		return err
+	}
+	err := b.tunnel.release(ctx, ref)
+	if err != nil && ref.Key != "" && b.choice != Tunnel {
+		if rt, findErr := b.api.findByKey(ctx, ref); findErr == nil {
+			return b.api.release(ctx, rt.Ref)
+		}
 	}
 	return err
 }

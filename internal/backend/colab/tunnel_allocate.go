@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 	"time"
 
@@ -16,20 +15,18 @@ import (
 	"github.com/colab-exec/colab-exec/internal/web"
 )
 
-// An allocation is a GET and a POST of one address, which names the runtime by a hash of our
+// On the tunnel, an allocation is a GET and a POST of one address, which names the runtime by a hash of our
 // choosing, nbh. The GET gives the runtime that has this hash, or else a token for the POST that
 // makes it. A POST can be carried out and yet fail or never answer, so the GET has the last word.
 const (
-	assignPatience = 2 * time.Minute // as long as Google's CLI gives the POST
-	askEvery       = 2 * time.Second // while the POST is pending
-	maxPosts       = 3
-	repostPause    = 500 * time.Millisecond // times the POSTs so far
+	assignTimeout = 2 * time.Minute // as long as Google's CLI gives the POST
+	askEvery      = 2 * time.Second // while the POST is pending
+	maxPosts      = 3
+	repostPause   = 500 * time.Millisecond // times the POSTs so far
 )
 
-var uuid = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
-
 type allocation struct {
-	*Backend
+	*tunnel
 	call
 	hardware  backend.Hardware
 	recaptcha bool // Colab asked for one
@@ -43,11 +40,11 @@ type offer struct {
 	Recaptcha loose `json:"p"`
 }
 
-func (b *Backend) allocation(key string, hw backend.Hardware) (*allocation, error) {
-	if !uuid.MatchString(key) {
-		return nil, fmt.Errorf("the runtime's key %q is not a UUID", key)
-	}
-	query := url.Values{"nbh": {strings.ReplaceAll(key, "-", "_") + "........"}}
+// notebookHash spells a key as the tunnel wants it: 44 characters, as Google's clients make them.
+func notebookHash(key string) string { return strings.ReplaceAll(key, "-", "_") + "........" }
+
+func (t *tunnel) allocation(key string, hw backend.Hardware) *allocation {
+	query := url.Values{"nbh": {notebookHash(key)}}
 	if hw.Accelerator != backend.CPU {
 		query.Set("accelerator", hw.Accelerator)
 		query.Set("variant", "GPU")
@@ -58,38 +55,17 @@ func (b *Backend) allocation(key string, hw backend.Hardware) (*allocation, erro
 	if hw.HighMemory && !hw.OneShape() {
 		query.Set("shape", "hm")
 	}
-	return &allocation{Backend: b, hardware: hw, call: call{what: "allocate " + hw.String(), path: "assign", query: query}}, nil
+	if t.version != "" {
+		query.Set("runtime_version_label", t.version)
+	}
+	return &allocation{tunnel: t, hardware: hw, call: call{what: "allocate " + hw.String(), path: "assign", query: query}}
 }
 
-// Find implements [backend.Backend].
-func (b *Backend) Find(ctx context.Context, key string, hw backend.Hardware) (backend.Runtime, error) {
-	a, err := b.allocation(key, hw)
-	if err != nil {
-		return backend.Runtime{}, err
-	}
-	o, err := a.ask(ctx)
-	if err != nil {
-		return backend.Runtime{}, err
-	}
-	if o.Endpoint == "" {
-		return backend.Runtime{}, fault.New(fault.NoRuntime, "Colab has no runtime with the key %s", key)
-	}
-	return o.runtime(), nil
-}
-
-// Allocate implements [backend.Backend].
-func (b *Backend) Allocate(ctx context.Context, key string, hw backend.Hardware) (backend.Runtime, error) {
-	a, err := b.allocation(key, hw)
-	if err != nil {
-		return backend.Runtime{}, err
-	}
+func (t *tunnel) allocate(ctx context.Context, key string, hw backend.Hardware) (backend.Runtime, error) {
+	a := t.allocation(key, hw)
 	got, err := a.obtain(ctx)
 	if err == nil {
-		b.young.Store(got.Endpoint, time.Now())
-		if err = b.checkProxy(got); err == nil {
-			return got.runtime(), nil
-		}
-		a.unsettled = b.Release(ctx, got.Endpoint) != nil // it bills, though we cannot use it
+		return got.runtime(), nil
 	}
 	if a.recaptcha {
 		cause := fault.From(err)
@@ -99,14 +75,6 @@ func (b *Backend) Allocate(ctx context.Context, key string, hw backend.Hardware)
 		err = fmt.Errorf("%w; %w", err, backend.ErrUnsettled)
 	}
 	return backend.Runtime{}, err
-}
-
-func (b *Backend) checkProxy(a assignment) error {
-	u, err := url.Parse(a.Proxy.URL)
-	if err != nil || u.Host == "" || a.Proxy.Token == "" {
-		return fault.New(fault.Unexpected, "Colab gave no address or no token for the runtime %s", a.Endpoint)
-	}
-	return b.web.Check(u)
 }
 
 func (a *allocation) obtain(ctx context.Context) (assignment, error) {
@@ -143,7 +111,7 @@ func (a *allocation) ask(ctx context.Context) (offer, error) {
 		if err == nil && o.Endpoint == "" && o.Token == "" {
 			err = reply.Failure(a.what)
 		}
-		return o, a.explain(ctx, http.MethodGet, reply, err)
+		return o, a.explain(http.MethodGet, reply, err)
 	})
 }
 
@@ -157,7 +125,7 @@ func (a *allocation) request(ctx context.Context, token string) (got assignment,
 		settle()
 		seen <- early
 	}()
-	posting, sent := noteSending(web.WithPatience(pending, assignPatience), changeHeader)
+	posting, sent := noteSending(web.WithPatience(pending, assignTimeout))
 	reply, err := a.post(posting, a.call, token)
 	settle()
 	if early := <-seen; early.Endpoint != "" {
@@ -166,13 +134,15 @@ func (a *allocation) request(ctx context.Context, token string) (got assignment,
 	switch reply.Status {
 	case 0:
 		a.unsettled = a.unsettled || sent.Load() && !fault.Is(err, fault.SignedOut)
-	case http.StatusBadGateway, http.StatusGatewayTimeout:
-		a.unsettled = true // a front end gave up on a server that may still be at work
+	case http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		// A front end may have given up on a server that is still at work. That holds for a 503 too,
+		// though it usually means that there is no capacity.
+		a.unsettled = a.unsettled || outcome(reply, a.what) == nil
 	}
 	if err == nil && (reply.Decode(&got) != nil || got.Endpoint == "") {
 		err = reply.Failure(a.what)
 	}
-	return got, reply.Status, a.explain(ctx, http.MethodPost, reply, err)
+	return got, reply.Status, a.explain(http.MethodPost, reply, err)
 }
 
 // watch returns the runtime once it has an address, or nothing once ctx ends.

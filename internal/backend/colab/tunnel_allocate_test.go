@@ -5,12 +5,12 @@ import (
 	"errors"
 	"net/http"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/colab-exec/colab-exec/internal/backend"
 	"github.com/colab-exec/colab-exec/internal/backend/backendtest"
+	"github.com/colab-exec/colab-exec/internal/backend/colab"
 	"github.com/colab-exec/colab-exec/internal/colabtest"
 	"github.com/colab-exec/colab-exec/internal/fault"
 )
@@ -19,41 +19,6 @@ const (
 	assignGET  = "GET /tun/m/assign$"
 	assignPOST = "POST /tun/m/assign$"
 )
-
-// The fake reports a wrong variant or shape as a violation.
-func TestAllocateEveryHardware(t *testing.T) {
-	_, b := start(t, colabtest.Options{IdleLimit: 90 * time.Minute})
-	for _, name := range backend.Accelerators {
-		for _, highMemory := range []bool{false, true} {
-			hw := backend.Hardware{Accelerator: name, HighMemory: highMemory}
-			got := allocate(t, b, hw)
-			hw.HighMemory = highMemory && !hw.OneShape()
-			if got.Hardware != hw || got.IdleLimit != 90*time.Minute || got.Layout != (backend.Layout{Kind: backend.Colab}) {
-				t.Errorf("got %+v, %v, %+v; want %+v", got.Hardware, got.IdleLimit, got.Layout, hw)
-			}
-			if left := time.Until(got.Address.Expires); left < 30*time.Minute || left > time.Hour {
-				t.Errorf("the proxy token has %v left, want about an hour", left)
-			}
-		}
-	}
-}
-
-func TestAllocateOneKeyAtOnce(t *testing.T) {
-	g, b := start(t, colabtest.Options{})
-	key := backendtest.NewKey()
-	var calls sync.WaitGroup
-	for range 8 {
-		calls.Go(func() {
-			if _, err := b.Allocate(t.Context(), key, t4); err != nil {
-				t.Error(err)
-			}
-		})
-	}
-	calls.Wait()
-	if n := len(g.Runtimes()); n != 1 {
-		t.Errorf("%d runtimes, want 1", n)
-	}
-}
 
 func TestAllocateRefused(t *testing.T) {
 	t.Parallel()
@@ -75,12 +40,13 @@ func TestAllocateRefused(t *testing.T) {
 		"the client is barred": {colabtest.Refusal{Status: 403}, fault.Forbidden, "403 Forbidden"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			g, b := start(t, colabtest.Options{Refuse: map[string]colabtest.Refusal{"T4": test.refusal}})
+			g, b := start(t, colab.Tunnel, colabtest.Options{Refuse: map[string]colabtest.Refusal{"T4": test.refusal}})
 			key := backendtest.NewKey()
 			_, err := b.Allocate(t.Context(), key, t4)
 			wantFault(t, err, test.code, test.phrase)
-			if posts := g.Count(assignPOST); posts != 1 || errors.Is(err, backend.ErrUnsettled) {
-				t.Errorf("%d POSTs and %q; want one, and a settled error", posts, err)
+			// After a bare 503 the runtime may still arrive.
+			if posts := g.Count(assignPOST); posts != 1 || errors.Is(err, backend.ErrUnsettled) != (test.refusal == colabtest.NoCapacity) {
+				t.Errorf("%d POSTs and %q; want one, and an error that is unsettled only after a bare 503", posts, err)
 			}
 			if _, err := b.Allocate(t.Context(), key, backend.Hardware{Accelerator: backend.CPU}); err != nil {
 				t.Errorf("falling back under the same key: %v", err)
@@ -89,15 +55,8 @@ func TestAllocateRefused(t *testing.T) {
 	}
 }
 
-func TestTooManyNamesThoseHeld(t *testing.T) {
-	g, b := start(t, colabtest.Options{MaxRuntimes: 1})
-	browser := g.Occupy("A100")
-	_, err := b.Allocate(t.Context(), backendtest.NewKey(), t4)
-	wantFault(t, err, fault.TooManyRuntimes, browser+" on A100")
-}
-
 func TestRecaptchaIsOnlyAHint(t *testing.T) {
-	g, b := start(t, colabtest.Options{Recaptcha: true})
+	g, b := start(t, colab.Tunnel, colabtest.Options{Recaptcha: true})
 	allocate(t, b, t4)
 	g.Set(func(o *colabtest.Options) { o.Refuse = map[string]colabtest.Refusal{"*": colabtest.NoCapacity} })
 	_, err := b.Allocate(t.Context(), backendtest.NewKey(), t4)
@@ -124,7 +83,7 @@ func TestAllocateThroughFaults(t *testing.T) {
 		"the GET answers 503":      {colabtest.Fault{Match: assignGET, Status: 503, Times: 2}, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			g, b := start(t, colabtest.Options{})
+			g, b := start(t, colab.Tunnel, colabtest.Options{})
 			g.Fail(test.fault)
 			got := allocate(t, b, t4)
 			if held := g.Runtimes(); len(held) != 1 || held[0].Endpoint != got.Endpoint {
@@ -162,7 +121,7 @@ func TestAllocateGivesUp(t *testing.T) {
 		"401 for ever":          {faults{{Match: assignPOST, Status: 401, Times: colabtest.Always}}, fault.SignedOut, 2, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			g, b := start(t, colabtest.Options{})
+			g, b := start(t, colab.Tunnel, colabtest.Options{})
 			for _, f := range test.faults {
 				g.Fail(f)
 			}
@@ -176,7 +135,7 @@ func TestAllocateGivesUp(t *testing.T) {
 }
 
 func TestCancelledAllocationIsUnsettled(t *testing.T) {
-	g, b := start(t, colabtest.Options{})
+	g, b := start(t, colab.Tunnel, colabtest.Options{})
 	g.Fail(colabtest.Fault{Match: assignPOST, Delay: time.Hour})
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() {
@@ -198,7 +157,7 @@ func TestAllocateOfflineOrSignedOut(t *testing.T) {
 		fault.SignedOut: (*colabtest.Google).Revoke,
 	} {
 		t.Run(string(code), func(t *testing.T) {
-			g, b := start(t, colabtest.Options{})
+			g, b := start(t, colab.Auto, colabtest.Options{})
 			spoil(g)
 			_, err := b.Allocate(t.Context(), backendtest.NewKey(), t4)
 			if !fault.Is(err, code) || errors.Is(err, backend.ErrUnsettled) {
@@ -215,7 +174,7 @@ func TestUnusableRuntimeIsReleased(t *testing.T) {
 		fault.Unexpected: `null`,
 	} {
 		t.Run(string(code), func(t *testing.T) {
-			g, b := start(t, colabtest.Options{})
+			g, b := start(t, colab.Tunnel, colabtest.Options{})
 			body := strings.NewReplacer("ID", g.Occupy("T4"), "PROXY", proxy).Replace(`{"endpoint": "ID", "runtimeProxyInfo": PROXY}`)
 			g.Fail(colabtest.Fault{Match: assignPOST, Status: http.StatusOK, Body: body})
 			_, err := b.Allocate(t.Context(), backendtest.NewKey(), t4)

@@ -3,9 +3,9 @@ package colab_test
 import (
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/colab-exec/colab-exec/internal/backend"
+	"github.com/colab-exec/colab-exec/internal/backend/colab"
 	"github.com/colab-exec/colab-exec/internal/colabtest"
 	"github.com/colab-exec/colab-exec/internal/fault"
 )
@@ -16,7 +16,7 @@ const (
 )
 
 func TestListDecodesLeniently(t *testing.T) {
-	g, b := start(t, colabtest.Options{})
+	g, b := start(t, colab.Tunnel, colabtest.Options{})
 	g.Fail(colabtest.Fault{Match: listing, Status: 200, Body: `{"assignments": [
 		{"endpoint": "a", "accelerator": "NONE", "variant": 0, "machineShape": 1, "new": {}},
 		{"endpoint": "b", "accelerator": "v28", "variant": "TPU", "machineShape": "0", "fit": "60"},
@@ -28,8 +28,8 @@ func TestListDecodesLeniently(t *testing.T) {
 	}
 	got := []backend.Hardware{all[0].Hardware, all[1].Hardware, all[2].Hardware}
 	want := []backend.Hardware{{Accelerator: "CPU", HighMemory: true}, {Accelerator: "V28"}, {Accelerator: "CPU", HighMemory: true}}
-	if !slices.Equal(got, want) || all[1].IdleLimit != time.Minute {
-		t.Errorf("got %v and an idle limit of %v, want %v and 1m", got, all[1].IdleLimit, want)
+	if !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 	if at := all[2].Address; at.URL != "https://runtime.invalid" || at.Expires.IsZero() || at.Header.Get("X-Colab-Runtime-Proxy-Token") != "t" {
 		t.Errorf("got the address %+v", at)
@@ -37,44 +37,10 @@ func TestListDecodesLeniently(t *testing.T) {
 }
 
 func TestListThatIsNoListFails(t *testing.T) {
-	g, b := start(t, colabtest.Options{})
+	g, b := start(t, colab.Tunnel, colabtest.Options{})
 	g.Fail(colabtest.Fault{Match: listing, Status: 200, Body: "<html>Sign in to the Wi-Fi</html>"})
 	_, err := b.List(t.Context())
 	wantFault(t, err, fault.Unexpected, "Sign in to the Wi-Fi")
-}
-
-func TestListLooksTwiceForAYoungRuntime(t *testing.T) {
-	g, b := start(t, colabtest.Options{ListLag: 1})
-	young := allocate(t, b, t4)
-	if all, err := b.List(t.Context()); len(all) != 1 || all[0].Endpoint != young.Endpoint {
-		t.Errorf("List = %v, %v; want %s", all, err, young.Endpoint)
-	}
-	g.Reclaim()
-	for _, want := range []int{4, 5} {
-		if all, err := b.List(t.Context()); err != nil || len(all) != 0 || g.Count(listing) != want {
-			t.Errorf("List = %v, %v after %d listings; want none after %d", all, err, g.Count(listing), want)
-		}
-	}
-}
-
-func TestKeepAliveUnansweredIsSuccess(t *testing.T) {
-	g, b := start(t, colabtest.Options{})
-	if err := b.KeepAlive(t.Context(), allocate(t, b, t4).Endpoint); err != nil || g.Count("keep-alive/$") != 1 {
-		t.Errorf("KeepAlive = %v after %d pings, want success after one", err, g.Count("keep-alive/$"))
-	}
-}
-
-func TestKeepAliveUnsentIsFailure(t *testing.T) {
-	g, b := start(t, colabtest.Options{})
-	g.Fail(colabtest.Fault{Match: "POST /token", Delay: 11 * time.Second})
-	wantFault(t, b.KeepAlive(t.Context(), g.Occupy("T4")), fault.Offline)
-}
-
-func TestKeepAliveOfALostRuntime(t *testing.T) {
-	g, b := start(t, colabtest.Options{})
-	r := allocate(t, b, t4)
-	g.Reclaim()
-	wantFault(t, b.KeepAlive(t.Context(), r.Endpoint), fault.RuntimeLost, r.Endpoint)
 }
 
 func TestReleaseThroughFaults(t *testing.T) {
@@ -88,31 +54,15 @@ func TestReleaseThroughFaults(t *testing.T) {
 		"the listing fails":       {Match: listing, Status: 502, Times: 2},
 	} {
 		t.Run(name, func(t *testing.T) {
-			g, b := start(t, colabtest.Options{})
+			g, b := start(t, colab.Tunnel, colabtest.Options{})
 			g.Occupy("L4")
 			r := allocate(t, b, t4)
 			g.Fail(f)
 			g.ExpireTokens()
-			err := b.Release(t.Context(), r.Endpoint)
+			err := b.Release(t.Context(), r.Ref)
 			if want := []colabtest.Ending{{Endpoint: r.Endpoint, Why: colabtest.Released}}; err != nil || !slices.Equal(g.Ended(), want) {
 				t.Errorf("Release = %v, and %v ended; want %v", err, g.Ended(), want)
 			}
 		})
 	}
-}
-
-func TestReleaseDoubtsALaggingListing(t *testing.T) {
-	g, b := start(t, colabtest.Options{ListLag: 1})
-	r := allocate(t, b, t4)
-	g.Fail(colabtest.Fault{Match: unassignPOST, Status: 500})
-	if err := b.Release(t.Context(), r.Endpoint); err != nil || len(g.Runtimes()) != 0 {
-		t.Errorf("Release = %v with %v held", err, g.Runtimes())
-	}
-}
-
-func TestReleaseFails(t *testing.T) {
-	g, b := start(t, colabtest.Options{})
-	r := allocate(t, b, t4)
-	g.Fail(colabtest.Fault{Match: unassignPOST, Status: 500, Times: colabtest.Always})
-	wantFault(t, b.Release(t.Context(), r.Endpoint), fault.ReleaseFailed, r.Endpoint, "HTTP 500")
 }

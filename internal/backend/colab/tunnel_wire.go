@@ -3,14 +3,11 @@ package colab
 import (
 	"encoding/json"
 	"math"
-	"net/http"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/colab-exec/colab-exec/internal/backend"
-	"github.com/colab-exec/colab-exec/internal/jupyter"
-	"github.com/colab-exec/colab-exec/internal/web"
 )
 
 // A loose is the text of a value that Colab spells as a number in some replies, and as a string in others.
@@ -37,12 +34,11 @@ func (l loose) seconds() time.Duration {
 	return max(d, 0)
 }
 
-// An assignment is a runtime as Colab describes it.
+// An assignment is a runtime as the tunnel describes it.
 type assignment struct {
 	Endpoint     string
 	Accelerator  loose
 	MachineShape loose
-	Fit          loose // the idle limit
 	Proxy        struct {
 		URL, Token            string
 		TokenExpiresInSeconds loose
@@ -50,29 +46,14 @@ type assignment struct {
 }
 
 func (a assignment) runtime() backend.Runtime {
-	r := backend.Runtime{
-		Endpoint:  a.Endpoint,
-		Hardware:  backend.Hardware{Accelerator: accelerator(a.Accelerator)},
-		Layout:    backend.Layout{Kind: backend.Colab},
-		IdleLimit: a.Fit.seconds(),
-		Address: jupyter.Address{
-			URL:    strings.TrimRight(a.Proxy.URL, "/"),
-			Header: http.Header{"X-Colab-Runtime-Proxy-Token": {a.Proxy.Token}, agentHeader: {web.Agent}},
-		},
-	}
 	shape, _ := a.MachineShape.number()
-	r.Hardware.HighMemory = shape > 0 || strings.Contains(string(a.MachineShape), "HIGH")
+	hw := backend.Hardware{
+		Accelerator: accelerator(string(a.Accelerator)),
+		HighMemory:  shape > 0 || strings.Contains(string(a.MachineShape), "HIGH"),
+	}
+	var expires time.Time
 	if life := a.Proxy.TokenExpiresInSeconds.seconds(); life > 0 {
-		r.Address.Expires = time.Now().Add(life)
+		expires = time.Now().Add(life)
 	}
-	return r
-}
-
-// accelerator gives a model our spelling. One that we do not know keeps its name.
-func accelerator(model loose) string {
-	name := strings.ToUpper(string(model))
-	if name == "" || name == "NONE" {
-		return backend.CPU
-	}
-	return name
+	return newRuntime(backend.Ref{Endpoint: a.Endpoint, Hardware: hw}, a.Proxy.URL, a.Proxy.Token, expires)
 }

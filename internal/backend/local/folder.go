@@ -68,8 +68,7 @@ func (f folder) server() (s server, ok bool) {
 
 func (f folder) describe(s server) backend.Runtime {
 	return backend.Runtime{
-		Endpoint: f.endpoint(),
-		Hardware: backend.Hardware{Accelerator: backend.CPU},
+		Ref: backend.Ref{Endpoint: f.endpoint(), Hardware: backend.Hardware{Accelerator: backend.CPU}},
 		Address: jupyter.Address{
 			URL:    fmt.Sprintf("http://127.0.0.1:%d", s.Port),
 			Header: http.Header{"Authorization": {"token " + s.Token}},

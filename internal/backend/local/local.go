@@ -33,6 +33,11 @@ func New(w *web.Client, progress io.Writer) *Backend {
 	return &Backend{w, progress}
 }
 
+// Properties implements [backend.Backend].
+func (b *Backend) Properties() backend.Properties {
+	return backend.Properties{LooksLikeID: prefix.Owns}
+}
+
 // Allocate returns the key's runtime, and starts it if there is none. Its server is ready.
 func (b *Backend) Allocate(ctx context.Context, key string, _ backend.Hardware) (backend.Runtime, error) {
 	if runtime.GOOS == "windows" {
@@ -73,10 +78,15 @@ func (b *Backend) Allocate(ctx context.Context, key string, _ backend.Hardware) 
 	return rt, nil
 }
 
-// Find returns the key's runtime, once any allocation that is under way has ended.
+// Find returns a runtime, once any allocation that is under way has ended.
 // It clears away what a crash left in its place.
-func (b *Backend) Find(ctx context.Context, key string, _ backend.Hardware) (backend.Runtime, error) {
-	f, err := folderOf(prefix.Endpoint(key))
+func (b *Backend) Find(ctx context.Context, ref backend.Ref) (backend.Runtime, error) {
+	endpoint := prefix.Resolve(ref)
+	absent := fault.New(fault.NoRuntime, "there is no runtime %s", endpoint)
+	if !prefix.Owns(endpoint) {
+		return backend.Runtime{}, absent
+	}
+	f, err := folderOf(endpoint)
 	if err != nil {
 		return backend.Runtime{}, err
 	}
@@ -91,7 +101,7 @@ func (b *Backend) Find(ctx context.Context, key string, _ backend.Hardware) (bac
 	if err := f.clear(); err != nil {
 		return backend.Runtime{}, err
 	}
-	return backend.Runtime{}, fault.New(fault.NoRuntime, "there is no runtime %s", f.endpoint())
+	return backend.Runtime{}, absent
 }
 
 // List returns the runtimes whose servers are running.
@@ -114,11 +124,9 @@ func (b *Backend) List(context.Context) ([]backend.Runtime, error) {
 	return all, nil
 }
 
-// KeepAlive does nothing, since nobody reclaims a local runtime.
-func (b *Backend) KeepAlive(context.Context, string) error { return nil }
-
 // Release stops the runtime's server and every process that came from it, and removes its folder.
-func (b *Backend) Release(ctx context.Context, endpoint string) error {
+func (b *Backend) Release(ctx context.Context, ref backend.Ref) error {
+	endpoint := prefix.Resolve(ref)
 	if !prefix.Owns(endpoint) {
 		return nil
 	}

@@ -47,7 +47,7 @@ func newUser(t *testing.T) user {
 	t.Setenv("PATH", filepath.Dir(u.python)+":"+os.Getenv("PATH"))
 	u.folder, err = folderOf(prefix.Endpoint(u.key))
 	u.check(err)
-	t.Cleanup(func() { u.check(u.Release(context.Background(), u.folder.endpoint())) })
+	t.Cleanup(func() { u.check(u.Release(context.Background(), backend.Ref{Endpoint: u.folder.endpoint()})) })
 	return u
 }
 
@@ -158,7 +158,7 @@ func TestRuntimeKeepsToItself(t *testing.T) {
 		t.Errorf("a request without the token gave %v", err)
 	}
 
-	u.check(u.Release(t.Context(), u.folder.endpoint()))
+	u.check(u.Release(t.Context(), backend.Ref{Endpoint: u.folder.endpoint()}))
 	if got := u.files(u.home); !slices.Equal(got, own) {
 		t.Errorf("the home folder holds %q, want %q", got, own)
 	}
@@ -181,7 +181,7 @@ func TestReleaseEndsEveryProcess(t *testing.T) {
 	bystander.Dir = string(u.folder)
 	u.check(bystander.Start())
 
-	u.check(u.Release(t.Context(), u.folder.endpoint()))
+	u.check(u.Release(t.Context(), backend.Ref{Endpoint: u.folder.endpoint()}))
 	u.expectGone(pids)
 	if !running(bystander.Process.Pid) {
 		t.Error("a process that the runtime did not start was ended")
@@ -213,7 +213,7 @@ func TestRemainsAreCleared(t *testing.T) {
 		if all, err := u.List(t.Context()); len(all) > 0 || err != nil {
 			t.Errorf("%s: List gave %d runtimes, %v", name, len(all), err)
 		}
-		if _, err := u.Find(t.Context(), u.key, gpu); !fault.Is(err, fault.NoRuntime) {
+		if _, err := u.Find(t.Context(), backend.Ref{Key: u.key}); !fault.Is(err, fault.NoRuntime) {
 			t.Errorf("%s: Find gave %v", name, err)
 		}
 		u.expectGone(pids)
@@ -287,7 +287,7 @@ func TestReleaseRemovesOnlyRuntimes(t *testing.T) {
 	other := u.folder.join("..", "..", "other")
 	u.check(os.MkdirAll(other, 0o700))
 	for _, endpoint := range []string{"", "..", "../other", "local-/../../other"} {
-		u.check(u.Release(t.Context(), endpoint))
+		u.check(u.Release(t.Context(), backend.Ref{Endpoint: endpoint}))
 	}
 	u.check(os.Remove(other))
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/colab-exec/colab-exec/internal/backend"
 	"github.com/colab-exec/colab-exec/internal/fault"
 	"github.com/colab-exec/colab-exec/internal/jupyter"
 	"github.com/colab-exec/colab-exec/internal/retry"
@@ -31,7 +32,8 @@ const (
 var removeScript string
 
 // Release ends the sessions in the runtime's folder, and removes the folder for good.
-func (b *Backend) Release(ctx context.Context, endpoint string) error {
+func (b *Backend) Release(ctx context.Context, ref backend.Ref) error {
+	endpoint := prefix.Resolve(ref)
 	if !prefix.Owns(endpoint) {
 		return nil
 	}

@@ -31,6 +31,11 @@ func New(w *web.Client, url, token string) *Backend {
 	return &Backend{web: w, url: url, token: token}
 }
 
+// Properties implements [backend.Backend].
+func (b *Backend) Properties() backend.Properties {
+	return backend.Properties{LooksLikeID: prefix.Owns}
+}
+
 // Allocate returns the key's runtime, and makes its folder if there is none.
 func (b *Backend) Allocate(ctx context.Context, key string, _ backend.Hardware) (backend.Runtime, error) {
 	s, _, err := b.survey(ctx)
@@ -49,17 +54,23 @@ func (b *Backend) Allocate(ctx context.Context, key string, _ backend.Hardware) 
 	return s.describe(endpoint), nil
 }
 
-// Find returns the key's runtime, and completes its folder if a crash left that half made.
-func (b *Backend) Find(ctx context.Context, key string, _ backend.Hardware) (backend.Runtime, error) {
+// Find returns a runtime, and completes its folder if a crash left that half made.
+// If the folder has gone, Find ends the sessions that were started in it.
+func (b *Backend) Find(ctx context.Context, ref backend.Ref) (backend.Runtime, error) {
 	s, endpoints, err := b.survey(ctx)
 	if err != nil {
 		return backend.Runtime{}, err
 	}
-	endpoint := prefix.Endpoint(key)
-	if !slices.Contains(endpoints, endpoint) {
-		return backend.Runtime{}, fault.New(fault.NoRuntime, "the Jupyter server has no folder %s", endpoint)
+	endpoint := prefix.Resolve(ref)
+	switch {
+	case !slices.Contains(endpoints, endpoint):
+		if err = b.Release(ctx, ref); err == nil {
+			err = fault.New(fault.NoRuntime, "the Jupyter server has no folder %s", endpoint)
+		}
+	case ref.Endpoint == "":
+		err = retry.Brief.Do(ctx, func() error { return s.MakeFolder(ctx, path.Join(endpoint, "content")) })
 	}
-	if err := retry.Brief.Do(ctx, func() error { return s.MakeFolder(ctx, path.Join(endpoint, "content")) }); err != nil {
+	if err != nil {
 		return backend.Runtime{}, err
 	}
 	return s.describe(endpoint), nil
@@ -74,9 +85,6 @@ func (b *Backend) List(ctx context.Context) ([]backend.Runtime, error) {
 	}
 	return all, err
 }
-
-// KeepAlive does nothing, since nobody reclaims a folder.
-func (b *Backend) KeepAlive(context.Context, string) error { return nil }
 
 // survey returns the server and the endpoints of its runtimes.
 func (b *Backend) survey(ctx context.Context) (s *site, endpoints []string, err error) {
@@ -109,9 +117,8 @@ func (s *site) endpoints(ctx context.Context) ([]string, error) {
 
 func (s *site) describe(endpoint string) backend.Runtime {
 	return backend.Runtime{
-		Endpoint: endpoint,
-		Hardware: backend.Hardware{Accelerator: backend.CPU},
-		Address:  s.address,
-		Layout:   backend.Layout{Base: endpoint, Kind: backend.Jupyter},
+		Ref:     backend.Ref{Endpoint: endpoint, Hardware: backend.Hardware{Accelerator: backend.CPU}},
+		Address: s.address,
+		Layout:  backend.Layout{Base: endpoint, Kind: backend.Jupyter},
 	}
 }

@@ -156,7 +156,7 @@ func (s stock) halfMade(t *testing.T) {
 	check(t, err)
 	content := filepath.Join(s.root, rt.Layout.Base, "content")
 	check(t, os.Remove(content))
-	_, err = b.Find(t.Context(), key, gpu)
+	_, err = b.Find(t.Context(), backend.Ref{Key: key})
 	check(t, err)
 	check(t, os.Remove(content))
 }
@@ -165,7 +165,7 @@ func (s stock) selfRelease(t *testing.T) {
 	b, rt, client := s.allocate(t)
 	backendtest.StartKernel(t, client, path.Join(rt.Layout.Base, "content", "kernel"))
 	check(t, os.RemoveAll(filepath.Join(s.root, rt.Layout.Base)))
-	check(t, b.Release(t.Context(), rt.Endpoint))
+	check(t, b.Release(t.Context(), rt.Ref))
 	expectSessions(t, client)
 }
 
@@ -185,7 +185,7 @@ os.symlink(%q, "link")`, filepath.Join(s.root, theirs)))
 	var wg sync.WaitGroup
 	for _, endpoint := range []string{rt.Endpoint, rt.Endpoint, theirs, ""} {
 		wg.Go(func() {
-			if err := b.Release(t.Context(), endpoint); err != nil {
+			if err := b.Release(t.Context(), backend.Ref{Endpoint: endpoint}); err != nil {
 				t.Errorf("Release(%q): %v", endpoint, err)
 			}
 		})

@@ -9,6 +9,9 @@ def boot(kind: str, digest: str, archive: str) -> None:
     import sys
     import zipfile
 
+    kernel = sys.modules["IPython"].get_ipython().kernel
+    if kernel.shell_handlers["execute_request"].__module__.startswith("colab_exec."):
+        return  # another client's boot came first
     if os.path.basename(os.getcwd()) != "content":
         if kind != "colab":
             raise RuntimeError(f"the kernel started in {os.getcwd()}, not in its session's folder")
@@ -27,7 +30,6 @@ def boot(kind: str, digest: str, archive: str) -> None:
     from colab_exec.files.disk import Disk
     from colab_exec.pool import Pool
 
-    kernel = sys.modules["IPython"].get_ipython().kernel
     disk = Disk(kind, work, state)
     pool = Pool(disk.machine, f"{type(kernel).__module__}.{type(kernel).__qualname__}")
 

@@ -3,5 +3,7 @@
 It needs Python 3.9, ipykernel and what ipykernel depends on. `calls` is its interface.
 """
 
-# Raised whenever a binary could misunderstand a supervisor that an older one started.
-PROTOCOL = 1
+# Raised only if a binary could misunderstand this supervisor. An addition is a feature instead:
+# unknown fields are ignored, and a client looks in the greeting before it relies on one.
+PROTOCOL = 2
+FEATURES = ["buffers", "flush_drive"]

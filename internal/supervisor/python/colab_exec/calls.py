@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import asyncio
+import hashlib
 import inspect
 import platform
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from . import PROTOCOL
+from . import FEATURES, PROTOCOL, mount
+from .errors import RefusalError
+from .fields import call_with
 from .files import downloads, listing, parcel
 from .files.disk import Disk
 from .files.uploads import Uploads
@@ -26,10 +29,12 @@ class RuntimeCalls:
 
     async def hello(self, protocol: int, lease: str, limits: dict[str, Any]) -> dict[str, Any]:
         """Opens every connection. Its shape is the same in every protocol version."""
+        spoken = min(protocol, PROTOCOL)  # protocol 1 has the same calls, and another transport
         # Somebody who attaches from another computer does not get to change the terms.
-        if protocol == PROTOCOL and (self._disk.note("lease") or self._disk.note("lease", lease)) == lease:
-            self._lifetime.limit(**limits)
-        return {"protocol": PROTOCOL, "machine": self._disk.machine, "python": platform.python_version()}
+        if (self._disk.note("lease") or self._disk.note("lease", lease)) == lease:
+            call_with(self._lifetime.limit, limits)
+        python = platform.python_version()
+        return {"protocol": spoken, "features": FEATURES, "machine": self._disk.machine, "python": python}
 
     async def ping(self) -> None:
         pass
@@ -58,6 +63,9 @@ class RuntimeCalls:
             lifetime.retired = retired
         return {"retired": retired, **await self.status()}
 
+    async def flush_drive(self, timeout: float) -> None:
+        await asyncio.to_thread(mount.flush, self._disk.state, timeout)
+
     async def dismiss(self, owner: str) -> None:
         await self._pool.dismiss(owner)
 
@@ -78,10 +86,10 @@ class FileCalls:
 
     async def offer(self, **offer: Any) -> dict[str, Any]:
         self._lifetime.admit()
-        return await asyncio.to_thread(self._uploads.offer, **offer)
+        return await asyncio.to_thread(call_with, self._uploads.offer, offer)
 
     async def commit(self, **commit: Any) -> None:
-        await asyncio.to_thread(self._uploads.commit, **commit)
+        await asyncio.to_thread(call_with, self._uploads.commit, commit)
 
     async def find(self, pattern: str) -> dict[str, Any]:
         self._lifetime.admit()
@@ -91,6 +99,10 @@ class FileCalls:
 
     async def pack(self, key: str, stretches: list[dict[str, Any]]) -> dict[str, Any]:
         return await asyncio.to_thread(downloads.pack, self._disk, key, stretches)
+
+    async def checksum(self, buffers: list[memoryview]) -> str:
+        """Returns the SHA-256 of a call's binary buffers, with which a client can time and check its socket."""
+        return hashlib.sha256(b"".join(buffers)).hexdigest()
 
     async def discard(self, key: str) -> None:
         downloads.discard(self._disk, key)
@@ -110,7 +122,12 @@ def serve(kernel: Any, disk: Disk, pool: Pool) -> None:
         with parcel.Parcel(disk, staged) as content:
             return b"".join(content.take(staged["size"]))
 
-    wire = Wire(kernel, lambda name, arguments: calls[name](**arguments), unstage)
+    def dispatch(name: str, arguments: dict[str, Any]) -> Any:
+        if name not in calls:
+            raise RefusalError("incompatible_runtime", f"the runtime's supervisor has no call {name}")
+        return call_with(calls[name], arguments)
+
+    wire = Wire(kernel, dispatch, unstage)
     for group in (
         RuntimeCalls(disk, pool, lifetime),
         FileCalls(disk, lifetime),
@@ -118,3 +135,4 @@ def serve(kernel: Any, disk: Disk, pool: Pool) -> None:
     ):
         methods = inspect.getmembers(group, inspect.iscoroutinefunction)
         calls.update((name, method) for name, method in methods if not name.startswith("_"))
+    wire.listen()

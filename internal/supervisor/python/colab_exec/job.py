@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .errors import describe
+from .fields import call_with
 from .files.disk import Disk
 from .files.outputs import Outputs
 from .output import pages
@@ -127,7 +128,7 @@ class Job:
                 record, _ = json.JSONDecoder().raw_decode(file.read())
         except ValueError:
             record = {"status": {"cells": 1}, "version": 0, "spec": {}, "cell_offsets": [], "result_on_disk": False}
-        spec = Spec(os.path.basename(path).removesuffix(".json"), **record["spec"])
+        spec = call_with(Spec, {**record["spec"], "id": os.path.basename(path).removesuffix(".json")})
         spec.cells = [{}] * record["status"]["cells"]
         job = cls(spec, disk, secrets)
         job.log.recover()

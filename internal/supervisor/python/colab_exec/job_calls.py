@@ -9,8 +9,9 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from . import drive_steps, processes
+from . import drive_steps, mount, processes
 from .errors import RefusalError
+from .fields import call_with
 from .files import listing
 from .files.disk import Disk
 from .files.projects import Projects
@@ -43,7 +44,7 @@ class JobCalls:
         """Starts a job, unless its id is known. The answer waits a moment, so that a short job needs no other."""
         if machine != self._disk.machine:
             raise RefusalError("runtime_lost", "the runtime has been replaced by a fresh machine")
-        wanted = Spec(**spec)
+        wanted = call_with(Spec, spec)
         if wanted.project and wanted.id not in self._jobs:
             self._lifetime.admit()
             if missing := await asyncio.to_thread(self._projects.stock, wanted.id, wanted.project):
@@ -93,6 +94,8 @@ class JobCalls:
         """Passes on the laptop's answer to a request for credentials."""
         job = self._job(job_id)
         if job.answer and job.status["ask"]["number"] == number:
+            if not error and job.status["ask"]["auth_type"] == "dfs_ephemeral":
+                mount.note_mounted(self._disk.state)
             job.answer({"error": error} if error else {})
 
     async def outputs(self, job_id: str, saved: str) -> dict[str, Any]:

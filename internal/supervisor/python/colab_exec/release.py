@@ -12,7 +12,10 @@ import urllib.request
 
 from jupyter_core.paths import jupyter_runtime_dir
 
-from . import processes
+from . import mount, processes
+from .errors import RefusalError
+
+_FLUSH_TIMEOUT = 300
 
 # Taken at import, since the watchdog has it from the supervisor, whose parent is the Jupyter server.
 _SERVER = int(os.environ.setdefault("COLAB_EXEC_SERVER_PID", str(os.getppid())))
@@ -21,6 +24,8 @@ _SERVER = int(os.environ.setdefault("COLAB_EXEC_SERVER_PID", str(os.getppid())))
 def release(kind: str, state: str, machine: str) -> bool:
     """Ends the runtime, and reports whether that worked."""
     if kind == "colab":
+        with contextlib.suppress(RefusalError, OSError):  # there is nobody to tell, and the bill must stop
+            mount.flush(state, _FLUSH_TIMEOUT)
         return _unassign()
     processes.kill(machine)
     if kind == "local":

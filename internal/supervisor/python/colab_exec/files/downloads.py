@@ -7,6 +7,7 @@ import contextlib
 import os
 from typing import Any
 
+from ..fields import call_with
 from .disk import Disk, blocks
 from .parcel import wrap
 
@@ -15,7 +16,7 @@ _INLINE = 256 << 10
 
 def pack(disk: Disk, key: str, stretches: list[dict[str, Any]]) -> dict[str, Any]:
     """Returns the stretches as one part: in the answer if it is small, else as a file to fetch and discard."""
-    part = wrap(b"".join(_read(**stretch) for stretch in stretches))
+    part = wrap(b"".join(call_with(_read, stretch) for stretch in stretches))
     if len(part) > _INLINE:
         with contextlib.suppress(OSError):  # a full disk is just when files are wanted
             with open(path := disk.staged(key), "wb") as file:

@@ -1,0 +1,43 @@
+//go:build unix
+
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/colab-exec/colab-exec/internal/colabtest"
+)
+
+func TestAMountedDriveIsFlushedBeforeARelease(t *testing.T) {
+	drive := t.TempDir()
+	w := newWorld(t, colabtest.Options{Env: []string{"COLABTEST_DRIVE=" + drive}}, "ALLOW_MOUNT=1")
+	// The fake's mount keeps what is written in ~/drive-cache, until it is flushed.
+	save := func(name string) {
+		t.Helper()
+		w.cli("run", "-c", "import pathlib\nfrom google.colab import drive\ndrive.mount('/content/drive')\n"+
+			"cache = pathlib.Path.home() / 'drive-cache'\ncache.mkdir()\n(cache / '"+name+"').write_text('weights')").wantExit(0)
+	}
+	for name, release := range map[string]func(){
+		"by the user":   func() { lacks(t, "stderr", w.cli("release").wantExit(0).stderr, "may be missing") },
+		"by the keeper": func() { w.cli("start", "--idle", "1s") },
+		"by itself": func() {
+			w.cli("start", "--idle", "3s").wantExit(0)
+			w.google.Cut(time.Hour)
+		},
+	} {
+		save(name)
+		release()
+		w.awaitRelease()
+		equal(t, "the file of a runtime that was released "+name, readFile(t, filepath.Join(drive, name)), "weights")
+		w.google.Restore()
+		w.awaitNothingLeft()
+	}
+
+	save("lost")
+	check(t, os.RemoveAll(drive))
+	contains(t, "stderr", w.cli("release").wantExit(0).stderr, "may be missing", "FileNotFoundError")
+	w.awaitNothingLeft()
+}

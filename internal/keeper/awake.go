@@ -1,0 +1,64 @@
+package keeper
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/colab-exec/colab-exec/internal/awake"
+	"github.com/colab-exec/colab-exec/internal/lease"
+	"github.com/colab-exec/colab-exec/internal/retry"
+)
+
+const (
+	// awakeCheck is how often the keeper decides whether the computer must stay awake.
+	awakeCheck = 2 * time.Second
+	// awakeRetry is the pause after the system has refused to stay awake.
+	awakeRetry = time.Minute
+)
+
+// stayAwake keeps the computer from idle sleep while a job needs it, until ctx ends. A sleeping
+// computer holds no socket, and Colab then takes the runtime back.
+func (k *keeper) stayAwake(ctx context.Context) {
+	for retry.Sleep(ctx, tick) == nil {
+		if !k.jobNeedsComputer(ctx) {
+			_ = retry.Sleep(ctx, awakeCheck-tick)
+			continue
+		}
+		release, err := awake.Hold()
+		if err != nil { // doctor reports it, and so does the notice for a long job
+			_ = retry.Sleep(ctx, awakeRetry)
+			continue
+		}
+		for retry.Sleep(ctx, awakeCheck) == nil && k.jobNeedsComputer(ctx) {
+		}
+		release()
+	}
+}
+
+// jobNeedsComputer reports whether a job with STAY_AWAKE is on its way to the runtime, is running,
+// or is having its results delivered. A job that has ended and only waits to be polled does not count.
+func (k *keeper) jobNeedsComputer(ctx context.Context) bool {
+	notes := slices.DeleteFunc(k.rt.Folder.Notes(), func(n lease.Note) bool { return n.AllowSleep })
+	switch {
+	case len(notes) == 0:
+		return false
+	case k.rt.Folder.InUse() || k.delivering.Load() > 0:
+		return true
+	case k.rt.Lease().Machine == "":
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, awakeCheck)
+	defer cancel()
+	standing, err := k.rt.Supervisor.Standing(ctx)
+	if err != nil {
+		// Colab keeps the runtime for a while without us, and the job is presumed to go on that long.
+		return time.Since(k.jobSeen) < max(k.fleet.Backend.Properties().IdleLimit, leastPatience)
+	}
+	if !slices.ContainsFunc(notes, func(n lease.Note) bool { return slices.Contains(standing.Active, n.Job) }) {
+		k.jobSeen = time.Time{}
+		return false
+	}
+	k.jobSeen = time.Now()
+	return true
+}
