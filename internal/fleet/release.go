@@ -64,27 +64,43 @@ func (r *Runtime) Release(ctx context.Context) error {
 	if err := r.fleet.CheckAccount(ctx, l); err != nil {
 		return err
 	}
-	_ = r.FlushDrive(ctx) // a failure must not keep the runtime billing
+	if err := r.flushDrive(ctx); err != nil {
+		return err
+	}
 	if err := r.fleet.Backend.Release(ctx, l.Ref()); err != nil {
 		return err
 	}
 	return r.Folder.Remove()
 }
 
-// FlushDrive waits until a Drive that the runtime has mounted has stored all that was written to it,
-// and unmounts it. Drive uploads in the background, so a release before that loses the latest files.
-// It tries once in a runtime's life, and does nothing if no Drive was mounted.
-func (r *Runtime) FlushDrive(ctx context.Context) error {
-	if l, _ := r.Reload(); !l.DriveMounted || l.Attached {
+// flushDrive waits until a Drive that the runtime has mounted has stored all that was written to it.
+// Drive uploads in the background, so a release before that loses the latest files. A flush that
+// fails must not keep the runtime billing, so the only error is that ctx ended first.
+func (r *Runtime) flushDrive(ctx context.Context) error {
+	if !r.Lease().DriveMounted {
 		return nil
 	}
 	limited, cancel := context.WithTimeout(ctx, flushTimeout+detachTimeout)
 	defer cancel()
 	err := r.Supervisor.FlushDrive(limited, flushTimeout)
-	if ctx.Err() == nil && !fault.Is(err, fault.Offline) { // or else the release that follows fails too
+	if ctx.Err() != nil {
+		return fault.New(fault.Unavailable, "the mounted Drive is still storing what was written to it")
+	}
+	if !fault.Is(err, fault.Offline) { // if we are offline, the release fails too, and the next try flushes
 		_, _ = r.Update(func(l *lease.Lease) { l.DriveMounted = false })
 	}
-	return err
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.flushErr = err
+	return nil
+}
+
+// FlushFailure returns why a mounted Drive could not be flushed when this process released the
+// runtime, or nil if it could, or none was mounted.
+func (r *Runtime) FlushFailure() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.flushErr
 }
 
 // detach takes our supervisor and its kernels off somebody else's runtime, if it can be reached.

@@ -34,6 +34,7 @@ type Runtime struct {
 	address       jupyter.Address // the latest that the backend gave
 	addressUnused bool            // it has just come with the allocation, and needs no looking up
 	leave         func()          // lowers this process's flag
+	flushErr      error
 	closed        bool
 }
 

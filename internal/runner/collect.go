@@ -37,6 +37,7 @@ func (r *Runner) collect(j *Job, view *reply.Job) {
 		if note := r.releaseAfter(j, rt); note != "" {
 			view.Notes = append(view.Notes, note)
 		}
+		view.Notes = append(view.Notes, unflushed(rt)...)
 	}
 }
 

@@ -122,8 +122,8 @@ func (r *Runner) release(ctx context.Context, req RuntimeRequest, want fleet.Wan
 	}
 	for _, rt := range targets {
 		l := rt.Lease()
-		warnings, failure := r.releaseHeld(ctx, rt, req.Force)
-		notes = append(notes, warnings...)
+		failure := r.releaseHeld(ctx, rt, req.Force)
+		notes = append(notes, unflushed(rt)...)
 		switch {
 		case failure != nil:
 			err = errors.Join(err, failure)
@@ -145,13 +145,13 @@ func (r *Runner) releaseForeign(ctx context.Context, ref backend.Ref) ([]string,
 	return []string{fmt.Sprintf("Released %s.", ref.Endpoint)}, r.Fleet.Backend.Release(ctx, ref)
 }
 
-func (r *Runner) releaseHeld(ctx context.Context, rt *fleet.Runtime, force bool) (warnings []string, err error) {
+func (r *Runner) releaseHeld(ctx context.Context, rt *fleet.Runtime, force bool) error {
 	if err := r.Fleet.CheckAccount(ctx, rt.Lease()); errors.Is(err, fleet.ErrOtherAccount) {
-		return nil, err
+		return err
 	}
 	if !force {
 		if err := checkFree(ctx, rt); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	for _, j := range r.jobs.all() {
@@ -159,10 +159,15 @@ func (r *Runner) releaseHeld(ctx context.Context, rt *fleet.Runtime, force bool)
 			j.Cancel() // or it would allocate another
 		}
 	}
-	if err := rt.FlushDrive(ctx); err != nil && !fleet.Gone(err) {
-		warnings = []string{fmt.Sprintf("The latest files that were written to the mounted Drive may be missing there: %v.", err)}
+	return rt.Release(ctx)
+}
+
+// unflushed warns of files that a release may have kept from reaching a mounted Drive.
+func unflushed(rt *fleet.Runtime) []string {
+	if err := rt.FlushFailure(); err != nil {
+		return []string{fmt.Sprintf("The latest files that were written to the mounted Drive may be missing there: %v.", err)}
 	}
-	return warnings, rt.Release(ctx)
+	return nil
 }
 
 func checkFree(ctx context.Context, rt *fleet.Runtime) error {
