@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/colab-exec/colab-exec/internal/backend"
@@ -66,10 +65,8 @@ func (r *Runtime) allocate(ctx context.Context) error {
 		err = r.fleet.CheckBalance(ctx, l.Limits.MinBalance)
 	}
 	if err == nil {
-		var naming sync.WaitGroup
-		naming.Go(func() { r.RecordAccount(ctx) })
+		go r.RecordAccount(ctx) // a runtime that bills does not wait for this, and its keeper tries too
 		err = r.tryInTurn(ctx, l)
-		naming.Wait()
 	}
 	if err != nil && r.Lease().Unsettled.IsZero() {
 		_ = r.Folder.Remove()

@@ -2,6 +2,7 @@ package keeper
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/colab-exec/colab-exec/internal/fleet"
@@ -19,10 +20,11 @@ const (
 // awaitDue holds the socket open until the supervisor says that the runtime is due for release.
 func (k *keeper) awaitDue(ctx context.Context) {
 	var dueSince, brokenSince time.Time
+	recordAccount := sync.OnceFunc(func() { k.tasks.Go(func() { k.rt.RecordAccount(ctx) }) })
 	for ctx.Err() == nil {
 		_, err := k.rt.Supervisor.Greet(ctx)
 		if err == nil {
-			k.rt.RecordAccount(ctx)
+			recordAccount()
 			brokenSince, err = time.Time{}, k.rt.Supervisor.AwaitDue(ctx)
 		}
 		if err == nil {
