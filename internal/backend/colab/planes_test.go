@@ -162,6 +162,7 @@ func TestARuntimeOutlivesThePlaneThatAllocatedIt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			g, b := start(t, colab.Auto, colabtest.Options{NoAPI: noAPIAtFirst})
 			rt := allocate(t, b, t4)
+			g.Occupy("L4")
 			g.Set(func(o *colabtest.Options) { o.NoAPI, o.NoTunnel = !noAPIAtFirst, noAPIAtFirst })
 			for _, ref := range []backend.Ref{rt.Ref, {Key: rt.Key, Hardware: t4}} {
 				// The tunnel cannot find by its key a runtime that the API allocated.
@@ -169,11 +170,38 @@ func TestARuntimeOutlivesThePlaneThatAllocatedIt(t *testing.T) {
 					t.Errorf("Find(%+v) = %+v, %v", ref, got.Ref, err)
 				}
 			}
-			if err := b.Release(t.Context(), rt.Ref); err != nil || len(g.Runtimes()) != 0 {
+			if err := b.Release(t.Context(), rt.Ref); err != nil || len(g.Runtimes()) != 1 {
 				t.Errorf("Release = %v with %v held", err, g.Runtimes())
 			}
 		})
 	}
+}
+
+func TestAnUnrecognisedIDIsNoProofOfARelease(t *testing.T) {
+	g, b := start(t, colab.Auto, colabtest.Options{NoTunnel: true})
+	ref := backend.Ref{Key: backendtest.NewKey(), Endpoint: g.Occupy("T4")} // its public id does not hold the key
+	wantFault(t, b.Release(t.Context(), ref), fault.Unexpected, "/tun/m")
+	g.Reclaim()
+	if err := b.Release(t.Context(), ref); err != nil {
+		t.Errorf("with no runtime left, Release = %v", err)
+	}
+}
+
+func TestOneDenialIsNoProofOfARelease(t *testing.T) {
+	g, b := start(t, colab.API, colabtest.Options{})
+	rt := allocate(t, b, t4)
+	g.Fail(colabtest.Fault{Match: deleting, Status: 503})
+	g.Fail(colabtest.Fault{Match: lookingUp, Status: 404, Body: `{"error": {"code": 404}}`})
+	if err := b.Release(t.Context(), rt.Ref); err != nil || len(g.Runtimes()) != 0 {
+		t.Errorf("Release = %v with %v held", err, g.Runtimes())
+	}
+}
+
+func TestWithTheTunnelChosenASearchDoesNotNeedTheAPI(t *testing.T) {
+	g, b := start(t, colab.Tunnel, colabtest.Options{})
+	g.Fail(colabtest.Fault{Match: anyAPI, Times: colabtest.Always})
+	_, err := b.Find(t.Context(), backend.Ref{Key: backendtest.NewKey(), Hardware: t4})
+	wantFault(t, err, fault.NoRuntime)
 }
 
 func TestFindDoesNotRelyOnListings(t *testing.T) {

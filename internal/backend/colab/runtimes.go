@@ -17,8 +17,12 @@ import (
 	"github.com/colab-exec/colab-exec/internal/retry"
 )
 
-// secondOpinionTimeout bounds a question to the tunnel whose answer we can do without.
-const secondOpinionTimeout = 3 * time.Second
+const (
+	// secondOpinionTimeout bounds a question to the other plane, whose answer we can do without.
+	secondOpinionTimeout = 3 * time.Second
+	// secondLook is the pause before we believe that a runtime whose release was refused has gone.
+	secondLook = time.Second
+)
 
 // Allocate implements [backend.Backend].
 func (b *Backend) Allocate(ctx context.Context, key string, hw backend.Hardware) (backend.Runtime, error) {
@@ -42,15 +46,19 @@ func (b *Backend) Allocate(ctx context.Context, key string, hw backend.Hardware)
 	return b.withEndpoint(ctx, rt), nil
 }
 
-// allocate turns to the tunnel only if the public API is sure not to have started on a runtime.
-// A refusal or a rate limit from the API is Colab's answer, and is not asked again elsewhere.
+// allocate turns to the tunnel only if the public API does not exist, or turns the sign-in away.
+// The planes do not share keys, so if a passing failure could send two tries for one key to
+// different planes, each might bring a runtime.
 func (b *Backend) allocate(ctx context.Context, key string, hw backend.Hardware) (backend.Runtime, error) {
 	if b.choice == Tunnel {
 		return b.tunnel.allocate(ctx, key, hw)
 	}
 	rt, err := b.api.allocate(ctx, key, hw)
-	outOfReach := errors.Is(err, errUnusable) || fault.Is(err, fault.Offline)
-	if b.choice == API || !outOfReach || errors.Is(err, backend.ErrUnsettled) {
+	if fault.Is(err, fault.Offline) {
+		cause := fault.From(err)
+		return rt, cause.WithHint("%s If your network blocks only Colab's public API, set COLAB_EXEC_CONTROL_PLANE=tunnel.", cause.Hint)
+	}
+	if b.choice == API || !errors.Is(err, errUnusable) || errors.Is(err, backend.ErrUnsettled) {
 		return rt, err
 	}
 	rt, tunnelErr := b.tunnel.allocate(ctx, key, hw)
@@ -127,34 +135,41 @@ func (b *Backend) Find(ctx context.Context, ref backend.Ref) (backend.Runtime, e
 	return rt, nil
 }
 
+// find asks the plane that allocated the runtime, or would have. The other plane can show that
+// the runtime exists, but its denial counts only if the first plane cannot be used at all.
 func (b *Backend) find(ctx context.Context, ref backend.Ref) (backend.Runtime, error) {
-	if ref.Endpoint != "" && ref.PublicID == "" { // the tunnel allocated it
-		rt, err := b.tunnel.find(ctx, ref)
-		if errors.Is(err, errUnusable) && ref.Key != "" {
-			return b.api.findByKey(ctx, ref)
-		}
-		return rt, err
+	first, second := b.api.find, b.tunnel.find
+	byTunnel := ref.PublicID == "" && (ref.Endpoint != "" || b.choice == Tunnel)
+	if byTunnel {
+		first, second = second, first
 	}
-	rt, err := b.api.find(ctx, ref)
+	rt, err := first(ctx, ref)
+	firstUnusable := errors.Is(err, errUnusable)
 	switch {
-	case err == nil || onlyPublic(ref):
-		return rt, err
-	case fault.Is(err, fault.NoRuntime):
-		ctx, cancel := context.WithTimeout(ctx, secondOpinionTimeout)
+	case err == nil, onlyPublic(ref), byTunnel && ref.Key == "":
+		return rt, err // the other plane has no name for the runtime
+	case byTunnel && ref.Endpoint != "" && !firstUnusable:
+		return rt, err // the tunnel has been asked in two ways already
+	case !firstUnusable:
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, secondOpinionTimeout)
 		defer cancel()
-		if rt, tunnelErr := b.tunnel.find(ctx, ref); tunnelErr == nil {
-			return rt, nil
-		}
-		return backend.Runtime{}, err
 	}
-	rt, tunnelErr := b.tunnel.find(ctx, ref)
+	rt, secondErr := second(ctx, ref)
 	switch {
-	case tunnelErr == nil:
+	case secondErr == nil:
 		return rt, nil
-	case errors.Is(err, errUnusable):
-		return backend.Runtime{}, neitherWorks(err, tunnelErr)
+	case !firstUnusable:
+		return rt, err
+	case !byTunnel:
+		return rt, neitherWorks(err, secondErr)
+	case fault.Is(secondErr, fault.NoRuntime):
+		// The API may list the runtime under an id that we do not recognise, unless it lists none.
+		if all, listErr := b.api.list(ctx); listErr == nil && len(all) == 0 {
+			return rt, secondErr
+		}
 	}
-	return backend.Runtime{}, err // the API could not be asked, so absence from the tunnel proves little
+	return rt, err
 }
 
 // List implements [backend.Backend]. It includes the runtimes of notebooks in a browser.
@@ -190,8 +205,15 @@ func (b *Backend) List(ctx context.Context) ([]backend.Runtime, error) {
 // the error has the code release_failed.
 func (b *Backend) Release(ctx context.Context, ref backend.Ref) error {
 	err := retry.Brief.Do(ctx, func() error {
-		refused := b.release(ctx, ref)
+		refused := b.release(ctx, &ref)
 		_, err := b.find(ctx, ref)
+		if refused != nil && fault.Is(err, fault.NoRuntime) {
+			// Either the runtime had gone already, or Colab is denying a live one, as it briefly can.
+			if err = retry.Sleep(ctx, secondLook); err == nil {
+				refused = b.release(ctx, &ref)
+				_, err = b.find(ctx, ref)
+			}
+		}
 		switch {
 		case fault.Is(err, fault.NoRuntime):
 			return nil
@@ -209,18 +231,20 @@ func (b *Backend) Release(ctx context.Context, ref backend.Ref) error {
 }
 
 // release asks the plane that allocated the runtime and, if that fails, the other one.
-func (b *Backend) release(ctx context.Context, ref backend.Ref) error {
+// If it learns the runtime's public id on the way, it adds that to ref.
+func (b *Backend) release(ctx context.Context, ref *backend.Ref) error {
 	if ref.PublicID != "" {
-		err := b.api.release(ctx, ref)
-		if err != nil && !onlyPublic(ref) && b.tunnel.release(ctx, ref) == nil {
+		err := b.api.release(ctx, *ref)
+		if err != nil && !onlyPublic(*ref) && b.tunnel.release(ctx, *ref) == nil {
 			return nil
 		}
 		return err
 	}
-	err := b.tunnel.release(ctx, ref)
+	err := b.tunnel.release(ctx, *ref)
 	if err != nil && ref.Key != "" && b.choice != Tunnel {
-		if rt, findErr := b.api.findByKey(ctx, ref); findErr == nil {
-			return b.api.release(ctx, rt.Ref)
+		if rt, findErr := b.api.findByKey(ctx, *ref); findErr == nil {
+			ref.PublicID = rt.PublicID
+			return b.api.release(ctx, *ref)
 		}
 	}
 	return err
