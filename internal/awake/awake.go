@@ -5,5 +5,11 @@ package awake
 // Hold keeps the computer awake until release is called or this process ends, however it ends.
 func Hold() (release func(), err error) { return hold() }
 
-// Supported reports whether the system has a way to stay awake. [Hold] can still be refused.
-func Supported() bool { return supported() }
+// Check takes a hold and releases it, to learn whether the system grants one.
+func Check() error {
+	release, err := Hold()
+	if err == nil {
+		release()
+	}
+	return err
+}

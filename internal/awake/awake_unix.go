@@ -13,8 +13,8 @@ import (
 	"time"
 )
 
-// startTimeout is how long the system may take to grant or refuse a hold.
-const startTimeout = 5 * time.Second
+// refusalTimeout is how long the system has to refuse a hold. After that we take it as granted.
+const refusalTimeout = time.Second
 
 // commands returns the system's ways to stay awake while another program runs, the best first.
 func commands() [][]string {
@@ -27,11 +27,6 @@ func commands() [][]string {
 	// Desktops suspend on timers of their own, which only a lock on sleep stops. A remote session
 	// may not take that lock, but may still stop logind's own idle timer.
 	return [][]string{inhibit("idle:sleep"), inhibit("idle")}
-}
-
-func supported() bool {
-	_, err := exec.LookPath(commands()[0][0])
-	return err == nil
 }
 
 func hold() (release func(), err error) {
@@ -63,9 +58,17 @@ func holdWith(command []string) (release func(), err error) {
 		_ = cmd.Wait()
 		kill()
 	}
-	defer time.AfterFunc(startTimeout, func() { _ = echo.Close() }).Stop()
 	_, _ = io.WriteString(input, "\n")
-	if _, err := io.ReadFull(echo, make([]byte, 1)); err != nil {
+	echoed := make(chan error, 1)
+	go func() {
+		_, err := io.ReadFull(echo, make([]byte, 1))
+		echoed <- err
+	}()
+	select {
+	case err = <-echoed:
+	case <-time.After(refusalTimeout):
+	}
+	if err != nil {
 		release()
 		return nil, fmt.Errorf("%s failed: %s", command[0], strings.TrimSpace(complaint.String()))
 	}

@@ -15,8 +15,6 @@ const (
 
 var setThreadExecutionState = windows.NewLazySystemDLL("kernel32.dll").NewProc("SetThreadExecutionState")
 
-func supported() bool { return setThreadExecutionState.Find() == nil }
-
 // hold gives the request a thread of its own, since Windows keeps it for as long as that thread lives.
 func hold() (release func(), err error) {
 	outcome, released := make(chan error), make(chan struct{})

@@ -73,12 +73,10 @@ func (d *Doctor) stayAwake() {
 		d.tell(name, Note, "STAY_AWAKE is off", fix)
 		return
 	}
-	release, err := awake.Hold()
-	if err != nil {
+	if err := awake.Check(); err != nil {
 		d.tell(name, Note, fmt.Sprintf("idle sleep cannot be held off: %v", err), fix)
 		return
 	}
-	release()
 	d.tell(name, OK, "idle sleep can be held off while a job runs; a closed lid cannot", "")
 }
 

@@ -40,25 +40,20 @@ func (k *keeper) stayAwake(ctx context.Context) {
 // or is having its results delivered. A job that has ended and only waits to be polled does not count.
 func (k *keeper) jobNeedsComputer(ctx context.Context) bool {
 	notes := slices.DeleteFunc(k.rt.Folder.Notes(), func(n lease.Note) bool { return n.AllowSleep })
-	switch {
-	case len(notes) == 0:
-		return false
-	case k.rt.Folder.InUse() || k.delivering.Load() > 0:
-		return true
-	case k.rt.Lease().Machine == "":
-		return false
+	inUse := k.rt.Folder.InUse()
+	if len(notes) == 0 || k.rt.Lease().Machine == "" {
+		return len(notes) > 0 && inUse
 	}
 	ctx, cancel := context.WithTimeout(ctx, awakeCheck)
 	defer cancel()
 	standing, err := k.rt.Supervisor.Standing(ctx)
-	if err != nil {
-		// Colab keeps the runtime for a while without us, and the job is presumed to go on that long.
-		return time.Since(k.jobSeen) < max(k.fleet.Backend.Properties().IdleLimit, leastPatience)
-	}
-	if !slices.ContainsFunc(notes, func(n lease.Note) bool { return slices.Contains(standing.Active, n.Job) }) {
+	running := slices.ContainsFunc(notes, func(n lease.Note) bool { return slices.Contains(standing.Active, n.Job) })
+	switch {
+	case running, inUse && k.rt.Supervisor.Trouble() == nil: // a transfer can delay the answer
+		k.jobSeen = time.Now()
+	case err == nil:
 		k.jobSeen = time.Time{}
-		return false
 	}
-	k.jobSeen = time.Now()
-	return true
+	// Out of reach, a job is presumed to go on for as long as Colab keeps a runtime without us.
+	return time.Since(k.jobSeen) < max(k.fleet.Backend.Properties().IdleLimit, leastPatience)
 }

@@ -45,7 +45,7 @@ func (r *Runner) SleepWarning(j *Job) []string {
 		"Colab takes a GPU back, and the job loses all that has not reached output_dir or Drive.", limit.Minutes())
 	if !r.Settings.StayAwake {
 		warning += fmt.Sprintf(" %sSTAY_AWAKE is off, so the computer may fall asleep by itself.", settings.Prefix)
-	} else if !awake.Supported() {
+	} else if awake.Check() != nil {
 		warning += " colab-exec cannot keep this computer from falling asleep by itself."
 	}
 	return []string{warning}
