@@ -36,8 +36,11 @@ func TestAMountedDriveIsFlushedBeforeARelease(t *testing.T) {
 		w.awaitNothingLeft()
 	}
 
-	save("lost")
 	check(t, os.RemoveAll(drive))
-	contains(t, "stderr", w.cli("release").wantExit(0).stderr, "may be missing", "FileNotFoundError")
-	w.awaitNothingLeft()
+	for _, release := range [][]string{{"release"}, {"run", "--release", "-c", "1"}} {
+		save("lost")
+		w.awaitKeepersLink()
+		contains(t, "stderr", w.cli(release...).wantExit(0).stderr, "may be missing", "FileNotFoundError")
+		w.awaitNothingLeft()
+	}
 }

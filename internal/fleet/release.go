@@ -16,15 +16,36 @@ const (
 
 // ReleaseIfDue releases the runtime if its supervisor agrees that it is due and nobody here is
 // about to use it. It reports whether it tried.
-func (r *Runtime) ReleaseIfDue(ctx context.Context) (due bool, err error) {
+//
+// makeDue, unless nil, is called first, and no other process can release the runtime in between.
+// So a caller who makes the runtime due is not overtaken by the keeper, and learns how the release went.
+func (r *Runtime) ReleaseIfDue(ctx context.Context, makeDue func()) (due bool, err error) {
+	defer r.lockRelease(ctx)()
+	if makeDue != nil {
+		makeDue()
+	}
 	if r.Folder.InUse() {
 		return false, nil
+	}
+	if _, err := r.Reload(); Gone(err) {
+		return true, nil
 	}
 	standing, err := r.Supervisor.Retire(ctx, r.Lease().ID, false)
 	if err != nil || !standing.Retired {
 		return false, err
 	}
-	return true, r.Release(ctx)
+	_ = r.MarkReleasing() // as in Release
+	return true, r.release(ctx)
+}
+
+// lockRelease waits for any other process's release of the runtime. A full disk must not keep a
+// runtime billing, so if there is no lock to be had it goes ahead without.
+func (r *Runtime) lockRelease(ctx context.Context) (unlock func()) {
+	unlock, err := r.Folder.Lock(ctx, "release")
+	if err != nil {
+		return func() {}
+	}
+	return unlock
 }
 
 // MarkReleasing keeps the runtime from being chosen, and has its keeper release it.
@@ -51,10 +72,14 @@ func (r *Runtime) Release(ctx context.Context) error {
 		return err // the keeper releases whatever the allocation brings
 	}
 	// A full disk here must not keep a runtime billing, so a failure to mark the lease is no obstacle.
-	if unlock, err := r.Folder.Lock(ctx, "release"); err == nil {
-		defer unlock()
-	}
-	if _, err := r.Reload(); fault.Is(err, fault.NoRuntime) {
+	defer r.lockRelease(ctx)()
+	return r.release(ctx)
+}
+
+// release needs the release lock held.
+func (r *Runtime) release(ctx context.Context) error {
+	l, err := r.Reload()
+	if fault.Is(err, fault.NoRuntime) {
 		return nil
 	}
 	if l.Attached {

@@ -34,7 +34,7 @@ func (k *keeper) awaitDue(ctx context.Context) {
 				continue
 			}
 			var due bool
-			if due, err = k.rt.ReleaseIfDue(ctx); due {
+			if due, err = k.rt.ReleaseIfDue(ctx, nil); due {
 				return
 			}
 		}

@@ -33,7 +33,6 @@ func (r *Runner) collect(j *Job, view *reply.Job) {
 	case view.Unsaved():
 		view.Notes = append(view.Notes, "The runtime is kept for now, since it has the only copy: download that, then release with force.")
 	default:
-		r.acknowledge(j)
 		if note := r.releaseAfter(j, rt); note != "" {
 			view.Notes = append(view.Notes, note)
 		}
@@ -60,11 +59,11 @@ func (r *Runner) acknowledge(j *Job) {
 	}
 }
 
-// releaseAfter releases the runtime if it is due now, and returns what the caller should know of that.
+// releaseAfter collects a job, releases its runtime if it is due now, and returns what the caller should know of that.
 func (r *Runner) releaseAfter(j *Job, rt *fleet.Runtime) string {
 	ctx, cancel := context.WithTimeout(r.life, releasePatience)
 	defer cancel()
-	due, err := rt.ReleaseIfDue(ctx)
+	due, err := rt.ReleaseIfDue(ctx, func() { r.acknowledge(j) })
 	switch {
 	case err != nil && !fleet.Gone(err):
 		return fmt.Sprintf("The runtime has yet to be released, and its keeper goes on trying: %v.", err)
