@@ -20,10 +20,11 @@ func TestAHostThatStartsUsAtTheTopOfTheDisk(t *testing.T) {
 
 		rootless := w.serve()
 		for tool, a := range map[string]args{
-			"colab_execute_file": {"file_path": "train.py"},
-			"colab_execute":      {"code": "1", "output_dir": "results"},
-			"colab_upload":       {"local_path": "."},
-			"colab_download":     {"remote_path": "model"},
+			"colab_execute_file":     {"file_path": "train.py"},
+			"colab_execute":          {"code": "1", "output_dir": "results"},
+			"colab_execute_notebook": {"code": "1", "output_dir": project, "packages": "requirements.txt"},
+			"colab_upload":           {"local_path": "."},
+			"colab_download":         {"remote_path": "model"},
 		} {
 			contains(t, tool+"'s hint", rootless.fails("bad_argument", tool, a).Hint, "absolute path")
 		}

@@ -59,7 +59,12 @@ func (s *Store) loginWithGcloud(ctx context.Context, gcloud string, opts LoginOp
 	if opts.NoBrowser {
 		args = append(args, "--no-launch-browser")
 	}
-	cmd := exec.CommandContext(ctx, gcloud, args...)
+	if opts.NoBrowser && !opts.Terminal {
+		fmt.Fprint(opts.Out, "gcloud reads its code from this command's stdin. `login --finish` works only with a client of your own.\n\n")
+	}
+	waiting, cancel := context.WithTimeout(ctx, consentTimeout)
+	defer cancel()
+	cmd := exec.CommandContext(waiting, gcloud, args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = opts.In, opts.Out, opts.Out
 	cmd.WaitDelay = time.Second // the browser that gcloud opens may keep its output open
 	// With credentialsVariable set, gcloud would warn that its sign-in is not going to be used.
@@ -71,7 +76,7 @@ func (s *Store) loginWithGcloud(ctx context.Context, gcloud string, opts LoginOp
 	}
 	data, err := os.ReadFile(filepath.Join(folder, gcloudFile))
 	if err != nil {
-		return Login{}, gcloudFailed(cmp.Or(runErr, errors.New("it saved no credentials")), opts)
+		return Login{}, gcloudFailed(cmp.Or(waiting.Err(), runErr, errors.New("it saved no credentials")), opts)
 	}
 	g, err := parseGrant(data)
 	if err != nil {

@@ -108,7 +108,7 @@ func (f *Fleet) match(want Want) (l lease.Lease, found bool, err error) {
 	f.mu.Unlock()
 	if want.Name != "" {
 		i := slices.IndexFunc(leases, func(l lease.Lease) bool { return l.Name == want.Name || l.Ref().HasID(want.Name) })
-		if i >= 0 && !want.suitsVersion(leases[i]) {
+		if i >= 0 && want.version != "" && !want.suitsVersion(leases[i]) {
 			return l, false, fault.New(fault.BadArgument, "runtime %q was started with another image: %s", want.Name, cmp.Or(leases[i].Version, "the latest")).
 				WithHint("Leave %sRUNTIME_VERSION unset, or use another name.", settings.Prefix)
 		} else if i >= 0 && !want.Suits(leases[i]) {

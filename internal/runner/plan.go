@@ -143,8 +143,10 @@ func (r *Runner) planEnvironment(p *plan) (err error) {
 	}
 	items := append([]string{}, p.Packages...)
 	for i, item := range items {
-		if file, _ := r.locate(p, item); source.MayNameList(item) && isFile(file) {
+		if file, err := r.locate(p, item); source.MayNameList(item) && isFile(file) {
 			items[i] = file
+		} else if err != nil && source.MayNameList(item) && filepath.Ext(item) == ".txt" {
+			return fmt.Errorf("packages: %w", err)
 		}
 	}
 	p.spec.Packages, err = source.Requirements(items, root)
