@@ -1,7 +1,6 @@
 package colab_test
 
 import (
-	"context"
 	"errors"
 	"net/http"
 	"testing"
@@ -109,22 +108,6 @@ func TestAPIGivesUp(t *testing.T) {
 				t.Errorf("got %q after %d requests to the tunnel; want none, and unsettled = %v", err, g.Count(anyTunnel), test.unsettled)
 			}
 		})
-	}
-}
-
-func TestCancelledOperationIsUnsettled(t *testing.T) {
-	g, b := start(t, colab.API, colabtest.Options{})
-	g.Fail(colabtest.Fault{Match: waiting, Delay: time.Hour})
-	ctx, cancel := context.WithCancel(t.Context())
-	go func() {
-		for g.Count(waiting) == 0 && ctx.Err() == nil {
-			time.Sleep(5 * time.Millisecond)
-		}
-		cancel()
-	}()
-	_, err := b.Allocate(ctx, backendtest.NewKey(), t4)
-	if !fault.Is(err, fault.Cancelled) || !errors.Is(err, backend.ErrUnsettled) {
-		t.Errorf("got %v, want it cancelled and unsettled", err)
 	}
 }
 

@@ -1,6 +1,7 @@
 package colab_test
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"sync"
@@ -112,6 +113,25 @@ func TestAllocateOneKeyAtOnce(t *testing.T) {
 		calls.Wait()
 		if n := len(g.Runtimes()); n != 1 {
 			t.Errorf("%d runtimes, want 1", n)
+		}
+	})
+}
+
+func TestCancelledAllocationIsUnsettled(t *testing.T) {
+	onEachPlane(t, func(t *testing.T, plane colab.ControlPlane) {
+		const pending = assignPOST + "|" + waiting
+		g, b := start(t, plane, colabtest.Options{})
+		g.Fail(colabtest.Fault{Match: pending, Delay: time.Hour})
+		ctx, cancel := context.WithCancel(t.Context())
+		go func() {
+			for g.Count(pending) == 0 && ctx.Err() == nil {
+				time.Sleep(5 * time.Millisecond)
+			}
+			cancel()
+		}()
+		_, err := b.Allocate(ctx, backendtest.NewKey(), t4)
+		if !fault.Is(err, fault.Cancelled) || !errors.Is(err, backend.ErrUnsettled) {
+			t.Errorf("got %v, want it cancelled and unsettled", err)
 		}
 	})
 }

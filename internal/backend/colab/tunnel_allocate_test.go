@@ -1,7 +1,6 @@
 package colab_test
 
 import (
-	"context"
 	"errors"
 	"net/http"
 	"strings"
@@ -131,22 +130,6 @@ func TestAllocateGivesUp(t *testing.T) {
 				t.Errorf("%d POSTs and %q; want %d, and unsettled = %v", posts, err, test.posts, test.unsettled)
 			}
 		})
-	}
-}
-
-func TestCancelledAllocationIsUnsettled(t *testing.T) {
-	g, b := start(t, colab.Tunnel, colabtest.Options{})
-	g.Fail(colabtest.Fault{Match: assignPOST, Delay: time.Hour})
-	ctx, cancel := context.WithCancel(t.Context())
-	go func() {
-		for g.Count(assignPOST) == 0 && ctx.Err() == nil {
-			time.Sleep(5 * time.Millisecond)
-		}
-		cancel()
-	}()
-	_, err := b.Allocate(ctx, backendtest.NewKey(), t4)
-	if !fault.Is(err, fault.Cancelled) || !errors.Is(err, backend.ErrUnsettled) {
-		t.Errorf("got %v, want it cancelled and unsettled", err)
 	}
 }
 
