@@ -43,6 +43,15 @@ func TestListThatIsNoListFails(t *testing.T) {
 	wantFault(t, err, fault.Unexpected, "Sign in to the Wi-Fi")
 }
 
+func TestReleaseDoubtsALaggingListing(t *testing.T) {
+	g, b := start(t, colab.Tunnel, colabtest.Options{ListLag: 1})
+	r := allocate(t, b, t4)
+	g.Fail(colabtest.Fault{Match: unassignPOST, Status: 500})
+	if err := b.Release(t.Context(), r.Ref); err != nil || len(g.Runtimes()) != 0 {
+		t.Errorf("Release = %v with %v held", err, g.Runtimes())
+	}
+}
+
 func TestReleaseThroughFaults(t *testing.T) {
 	t.Parallel()
 	for name, f := range map[string]colabtest.Fault{
