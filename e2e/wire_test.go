@@ -28,7 +28,6 @@ type peer struct {
 
 // An answer is what a supervisor says to a call, in either protocol.
 type answer struct {
-	ID    string
 	Text  string
 	Error struct{ Code string }
 }

@@ -33,15 +33,6 @@ Your own gcloud login and settings are not touched.
 
 `
 
-// findGcloud returns the path of the gcloud command, or "" if it is not installed.
-func findGcloud() string {
-	path, err := exec.LookPath("gcloud")
-	if err != nil {
-		return ""
-	}
-	return path
-}
-
 // loginWithGcloud has gcloud ask for consent, in its own name. gcloud gets an empty config folder,
 // from which we keep the credential and nothing else.
 func (s *Store) loginWithGcloud(ctx context.Context, gcloud string, opts LoginOptions) (Login, error) {

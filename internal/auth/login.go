@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"os/exec"
 
 	"golang.org/x/oauth2"
 
@@ -39,9 +40,12 @@ type Login struct {
 // With no OAuth client of the user's, it has gcloud ask, and without gcloud it fails with [ErrNoClient].
 func (s *Store) Login(ctx context.Context, opts LoginOptions) (Login, error) {
 	c, err := s.findClient(opts)
-	if gcloud := findGcloud(); errors.Is(err, ErrNoClient) && gcloud != "" && !opts.Drive {
-		return s.loginWithGcloud(ctx, gcloud, opts)
-	} else if err != nil {
+	if errors.Is(err, ErrNoClient) && !opts.Drive {
+		if gcloud, missing := exec.LookPath("gcloud"); missing == nil {
+			return s.loginWithGcloud(ctx, gcloud, opts)
+		}
+	}
+	if err != nil {
 		return Login{}, err
 	}
 	request := consentRequest{Client: c, Drive: opts.Drive, State: rand.Text(), Verifier: oauth2.GenerateVerifier()}

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -95,7 +94,7 @@ type terminal struct {
 }
 
 func (u terminal) Write(p []byte) (int, error) {
-	if link := regexp.MustCompile(`http://\S+`).Find(p); link != nil {
+	if link := shownLink.Find(p); link != nil {
 		u.keyboard <- u.paste(u.w.agree(string(link)))
 	}
 	return len(p), nil

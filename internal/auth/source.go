@@ -147,11 +147,7 @@ func (s *Source) choose() (*signIn, *grant, error) {
 		case err != nil:
 			return nil, nil, err
 		case g.lacks(s.scope):
-			hint := s.hint
-			if in == s.signIns[0] {
-				hint = in.hint // it hides the other routes until it is replaced or removed
-			}
-			return nil, nil, fault.New(fault.SignedOut, "not signed in to %s: %s lacks the scope %s", s.service, in.path, s.scope).WithHint("%s", hint)
+			return nil, nil, fault.New(fault.SignedOut, "not signed in to %s: %s lacks the scope %s", s.service, in.path, s.scope).WithHint("%s", s.hint)
 		}
 		return in, g, nil
 	}

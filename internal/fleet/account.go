@@ -30,6 +30,16 @@ func (f *Fleet) CheckAccount(ctx context.Context, l lease.Lease) error {
 		WithHint("Run `colab-exec login` as %s to reach it again. Left alone, it releases itself when it is idle.", l.Account.Email)
 }
 
+// ofOtherAccounts returns the ids of the leases that belong to an account other than the one signed in.
+func (f *Fleet) ofOtherAccounts(ctx context.Context) (ids []string) {
+	for _, l := range f.All() {
+		if errors.Is(f.CheckAccount(ctx, l), ErrOtherAccount) {
+			ids = append(ids, l.ID)
+		}
+	}
+	return ids
+}
+
 // RecordAccount writes the account that is signed in to a lease that names none. The caller knows
 // that the runtime is this account's: it is being allocated, or has just been found.
 func (r *Runtime) RecordAccount(ctx context.Context) {

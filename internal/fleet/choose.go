@@ -3,7 +3,6 @@ package fleet
 import (
 	"cmp"
 	"context"
-	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -33,10 +32,8 @@ var validName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_. -]{0,63}$`)
 // if the sign-in has changed since a lease was written.
 func (f *Fleet) Choose(ctx context.Context, want Want) (r *Runtime, done func(), err error) {
 	want = f.effective(want)
-	for _, l := range f.All() {
-		if want.Name == "" && errors.Is(f.CheckAccount(ctx, l), ErrOtherAccount) {
-			want.without = append(want.without, l.ID)
-		}
+	if want.Name == "" {
+		want.without = f.ofOtherAccounts(ctx)
 	}
 	for {
 		l, found, err := f.match(want)

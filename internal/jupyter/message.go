@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 )
 
-// A Message is what a kernel sent.
+// A Message is what a kernel sent, without its binary buffers, of which our answers have none.
 type Message struct {
 	Header struct {
 		Type string `json:"msg_type"`
@@ -14,7 +14,6 @@ type Message struct {
 		ID string `json:"msg_id"`
 	} `json:"parent_header"`
 	Content json.RawMessage `json:"content"`
-	Buffers [][]byte        `json:"-"`
 }
 
 // A message with buffers travels in a binary frame: the number of its parts, the offset of each, and

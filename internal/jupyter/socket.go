@@ -119,7 +119,6 @@ func (s *Socket) Receive() (Message, error) {
 		}
 		var m Message
 		if len(parts) > 0 && json.Unmarshal(parts[0], &m) == nil {
-			m.Buffers = parts[1:]
 			return m, nil
 		}
 	}

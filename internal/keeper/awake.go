@@ -40,9 +40,12 @@ func (k *keeper) stayAwake(ctx context.Context) {
 // or is having its results delivered. A job that has ended and only waits to be polled does not count.
 func (k *keeper) jobNeedsComputer(ctx context.Context) bool {
 	notes := slices.DeleteFunc(k.rt.Folder.Notes(), func(n lease.Note) bool { return n.AllowSleep })
+	if len(notes) == 0 {
+		return false
+	}
 	inUse := k.rt.Folder.InUse()
-	if len(notes) == 0 || k.rt.Lease().Machine == "" {
-		return len(notes) > 0 && inUse
+	if k.rt.Lease().Machine == "" {
+		return inUse
 	}
 	ctx, cancel := context.WithTimeout(ctx, awakeCheck)
 	defer cancel()

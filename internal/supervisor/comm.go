@@ -58,6 +58,5 @@ func (c *comm) read(m jupyter.Message) (string, *envelope, error) {
 	if c.answered++; content.Data.Number != c.answered {
 		return "", nil, errBroken
 	}
-	content.Data.Buffers = m.Buffers
 	return content.Data.ID, &content.Data.envelope, nil
 }

@@ -25,7 +25,7 @@ type envelope struct {
 	Packed []byte   `json:"packed,omitempty"`
 	Staged *Parcel  `json:"staged,omitempty"`
 	Error  *Problem `json:"error,omitempty"`
-	// Buffers travel beside the JSON, as they are. They need the feature "buffers".
+	// Buffers travel beside a call's JSON, as they are. They need the feature "buffers".
 	Buffers [][]byte `json:"-"`
 }
 

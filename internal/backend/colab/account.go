@@ -36,11 +36,7 @@ func (t *tunnel) usage(ctx context.Context) (usage backend.Usage, err error) {
 		CurrentBalance, ConsumptionRateHourly loose
 		EligibleGPUs, EligibleTPUs            []loose
 	}
-	err = retry.Brief.Do(ctx, func() error {
-		_, err := t.get(ctx, call{what: "read the account's usage", path: "ccu-info"}, &info)
-		return err
-	})
-	if err != nil {
+	if err := t.read(ctx, call{what: "read the account's usage", path: "ccu-info"}, &info); err != nil {
 		return usage, err
 	}
 	if balance, ok := info.CurrentBalance.number(); ok {
@@ -83,15 +79,7 @@ func (b *Backend) endpoint(ctx context.Context, ref backend.Ref) (string, error)
 	if err != nil {
 		return "", err
 	}
-	listed, err := b.tunnel.list(ctx)
-	if err != nil {
-		return "", err
-	}
-	i := slices.IndexFunc(listed, sameProxy(rt))
-	if i < 0 {
-		return "", fault.New(fault.Unavailable, "Colab's legacy interface, which gives credentials, does not list the runtime %s", ref.Endpoint)
-	}
-	return listed[i].Endpoint, nil
+	return b.tunnel.endpointOf(ctx, rt)
 }
 
 func (t *tunnel) propagate(ctx context.Context, endpoint, authType string, dryRun bool) error {

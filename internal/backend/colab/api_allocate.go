@@ -135,8 +135,7 @@ func (a *api) explain(cause status, hw backend.Hardware) (unsettled bool, err er
 	case codePermissionDenied:
 		return false, notEntitled(hw)
 	case codeInvalidArgument:
-		refusal := fault.From(a.badSpec(hw))
-		return false, fault.New(refusal.Code, "%w (Colab says: %s)", refusal, words).WithHint("%s", refusal.Hint)
+		return false, fmt.Errorf("%w (Colab says: %s)", a.badSpec(hw), words)
 	case codeFailedPrecondition:
 		return false, fault.New(fault.Unexpected, "%s: Colab refused: %s", what, words)
 	case codeResourceExhausted:

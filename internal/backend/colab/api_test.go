@@ -14,13 +14,12 @@ import (
 )
 
 const (
-	creating   = "POST /v1beta/runtimes$"
-	waiting    = "GET /v1/operations/"
-	lookingUp  = "GET /v1beta/runtimes/"
-	apiListing = "GET /v1beta/runtimes$"
-	deleting   = "DELETE /v1beta/runtimes/"
-	anyAPI     = " /v1(beta)?/"
-	anyTunnel  = " /tun/m/"
+	creating  = "POST /v1beta/runtimes$"
+	waiting   = "GET /v1/operations/"
+	lookingUp = "GET /v1beta/runtimes/"
+	deleting  = "DELETE /v1beta/runtimes/"
+	anyAPI    = " /v1(beta)?/"
+	anyTunnel = " /tun/m/"
 )
 
 func TestAPIRefusals(t *testing.T) {

@@ -102,9 +102,8 @@ func (b *Backend) withEndpoint(ctx context.Context, rt backend.Runtime) backend.
 	}
 	ctx, cancel := context.WithTimeout(ctx, secondOpinionTimeout)
 	defer cancel()
-	listed, _ := b.tunnel.list(ctx)
-	if i := slices.IndexFunc(listed, sameProxy(rt)); i >= 0 {
-		rt.Endpoint = listed[i].Endpoint
+	if endpoint, err := b.tunnel.endpointOf(ctx, rt); err == nil {
+		rt.Endpoint = endpoint
 	}
 	return rt
 }

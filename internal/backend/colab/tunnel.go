@@ -56,6 +56,14 @@ func (t *tunnel) get(ctx context.Context, c call, out any) (web.Reply, error) {
 	return reply, err
 }
 
+// read is get with retries.
+func (t *tunnel) read(ctx context.Context, c call, out any) error {
+	return retry.Brief.Do(ctx, func() error {
+		_, err := t.get(ctx, c, out)
+		return err
+	})
+}
+
 // post sends the second of the two calls that a change takes, with the token that the first gave.
 func (t *tunnel) post(ctx context.Context, c call, token string) (web.Reply, error) {
 	c.header = http.Header{changeHeader: {token}}
@@ -77,11 +85,7 @@ func (t *tunnel) change(ctx context.Context, c call) (web.Reply, error) {
 
 func (t *tunnel) list(ctx context.Context) ([]backend.Runtime, error) {
 	var listing struct{ Assignments []assignment }
-	err := retry.Brief.Do(ctx, func() error {
-		_, err := t.get(ctx, call{what: "list the runtimes", path: "assignments"}, &listing)
-		return err
-	})
-	if err != nil {
+	if err := t.read(ctx, call{what: "list the runtimes", path: "assignments"}, &listing); err != nil {
 		return nil, err
 	}
 	all := make([]backend.Runtime, len(listing.Assignments))
@@ -89,6 +93,19 @@ func (t *tunnel) list(ctx context.Context) ([]backend.Runtime, error) {
 		all[i] = a.runtime()
 	}
 	return all, nil
+}
+
+// endpointOf returns the tunnel's name for a runtime that the public API has described.
+func (t *tunnel) endpointOf(ctx context.Context, rt backend.Runtime) (string, error) {
+	listed, err := t.list(ctx)
+	if err != nil {
+		return "", err
+	}
+	i := slices.IndexFunc(listed, sameProxy(rt))
+	if i < 0 {
+		return "", fault.New(fault.Unavailable, "Colab's legacy interface, which gives credentials, does not list the runtime %s", rt.Endpoint)
+	}
+	return listed[i].Endpoint, nil
 }
 
 // find looks in the listing. That can omit a live runtime for a few seconds, so a runtime that
